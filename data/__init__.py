@@ -1,0 +1,1 @@
+"""Simulated experiments that ship with prefbayes."""

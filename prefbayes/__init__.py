@@ -1,0 +1,1 @@
+"""Bayesian estimation of decision models and regressions, from one formula."""

@@ -1,0 +1,1 @@
+"""Formulas, covariate designs and checks on the user's table."""

@@ -1,0 +1,48 @@
+"""The shared wording of errors and warnings."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+
+class PrefbayesWarning(UserWarning):
+    """Something in the data, the design or the fit needs the user's attention."""
+
+
+def warn(text: str) -> None:
+    """Warn at the user's own line, however deep the call."""
+    warnings.warn(text, PrefbayesWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """List the first few items and count the rest."""
+    shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def count(number: int, noun: str) -> str:
+    """Say "1 row" or "2 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def name_rows(labels: Iterable[object]) -> str:
+    """Name rows by their labels in the user's index."""
+    labels = list(labels)
+    return f"row{'' if len(labels) == 1 else 's'} {listing(labels)}"
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> ValueError:
+    """Make the error for a name that doesn't exist, suggesting the nearest that does."""
+    options = {str(option).casefold().strip(): str(option) for option in known}
+    near = difflib.get_close_matches(str(name).casefold().strip(), options, n=1)
+    hint = f" Did you mean {options[near[0]]!r}?" if near else ""
+    return ValueError(f"Unknown {kind} {name!r}.{hint} Available: {listing(options.values(), 20) or 'none'}.")
+
+
+def choose[T](kind: str, name: object, options: Mapping[str, T]) -> T:
+    """Look a name up, or raise the error that suggests a near match."""
+    if not isinstance(name, str) or name not in options:
+        raise unknown(kind, name, options)
+    return options[name]

@@ -1,0 +1,1 @@
+"""A fit, and everything that can be asked of one."""

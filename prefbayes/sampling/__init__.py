@@ -1,0 +1,1 @@
+"""Samplers: NUTS through nutpie, Gibbs and Metropolis."""

@@ -1,0 +1,1 @@
+"""Utility, weighting, discounting and noise: pure PyTensor functions with their parameters."""
