@@ -1,0 +1,236 @@
+"""Design matrices: a formula's terms, with their levels and contrasts learned from the data."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from prefbayes import limits, messages
+from prefbayes.inputs import table
+from prefbayes.inputs.predictors import Factor, Numeric, Predictor, learn
+from prefbayes.inputs.terms import INTERCEPT, Formula, Term, parse_formula, term_name
+
+__all__ = ["Design", "Formula", "GroupTerm", "collinear_columns", "parse_formula"]
+
+# The share of a column's length that the columns before it must leave unexplained.
+_INDEPENDENCE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """All products of some predictors' columns, each predictor from a given first column on."""
+
+    term: Term
+    parts: tuple[tuple[Factor | Numeric, int], ...]
+
+    @property
+    def width(self) -> int:
+        return math.prod(len(part.names) - first for part, first in self.parts)
+
+    @property
+    def names(self) -> list[str]:
+        combined = product(*(part.names[first:] for part, first in self.parts))
+        return [":".join(names) or "Intercept" for names in combined]
+
+    def matrix(self, frame: pd.DataFrame) -> np.ndarray:
+        result = np.ones((len(frame), 1))
+        for part, first in self.parts:
+            products = result[:, :, None] * part.matrix(frame)[:, None, first:]
+            result = products.reshape(len(frame), math.prod(products.shape[1:]))
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class GroupTerm:
+    """One coefficient that varies by group.
+
+    Attributes
+    ----------
+    effect : str
+        ``"Intercept"``, or the name of the slope.
+    factor : str
+        The grouping column.
+    levels : pandas.Index
+        The groups.
+    """
+
+    effect: str
+    factor: str
+    levels: pd.Index
+    _block: _Block
+
+    @property
+    def name(self) -> str:
+        """The name that Bambi gives it: ``1|village`` or ``cond|id``."""
+        return f"{self.effect if self._block.term else 1}|{self.factor}"
+
+    def values(self, frame: pd.DataFrame) -> np.ndarray:
+        """Give what the coefficient multiplies in each row."""
+        return self._block.matrix(frame)[:, self._block.names.index(self.effect)]
+
+    def codes(self, frame: pd.DataFrame) -> np.ndarray:
+        """Give each row's position in `levels`, with -1 for an unseen group."""
+        return table.positions(frame, self.factor, self.levels)
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The right side of a formula, ready to turn any rows into numbers.
+
+    Attributes
+    ----------
+    formula : Formula
+    names : tuple of str
+        The name of each column. The intercept, if there is one, comes first.
+    terms : dict
+        The positions of each term's columns, by the term's name.
+    groups : tuple of GroupTerm
+    """
+
+    formula: Formula
+    names: tuple[str, ...]
+    terms: Mapping[str, tuple[int, ...]]
+    groups: tuple[GroupTerm, ...]
+    _blocks: tuple[_Block, ...]
+
+    @classmethod
+    def learn(cls, formula: Formula, frame: pd.DataFrame) -> Self:
+        """Fix levels, contrasts and transformations on a table of complete rows."""
+        frame = table.select(frame, formula.columns)
+        every_term = [*formula.terms, *(term for _, varying in formula.groups for term in varying)]
+        learned = {part: learn(part, frame) for part in dict.fromkeys(sum(every_term, ()))}
+        blocks = _blocks(formula.terms, learned, len(frame))
+        names, terms = list[str](), dict[str, tuple[int, ...]]()
+        for block in blocks:
+            name = term_name(block.term)
+            terms[name] = (*terms.get(name, ()), *range(len(names), len(names) + block.width))
+            names += block.names
+        groups = []
+        for factor, varying in formula.groups:
+            _, levels = table.labels(frame, factor)
+            for block in _blocks(varying, learned, len(frame)):
+                groups += [GroupTerm(effect, factor, levels, block) for effect in block.names]
+        design = cls(formula, tuple(names), terms, tuple(groups), tuple(blocks))
+        design._require_identified(frame)
+        return design
+
+    @property
+    def has_intercept(self) -> bool:
+        """Whether the first column is the intercept."""
+        return INTERCEPT in self.formula.terms
+
+    @property
+    def factors(self) -> dict[str, pd.Index]:
+        """The levels of each column that enters as a factor, the reference first."""
+        blocks = [*self._blocks, *(group._block for group in self.groups)]
+        parts = [part for block in blocks for part, _ in block.parts]
+        return {part.column: part.levels for part in parts if isinstance(part, Factor)}
+
+    def matrix(self, frame: pd.DataFrame) -> np.ndarray:
+        """Give the design matrix of any rows, with NaN where a row has a gap."""
+        _require_room(len(frame), len(self.names))
+        return np.hstack([np.empty((len(frame), 0)), *(block.matrix(frame) for block in self._blocks)])
+
+    def _require_identified(self, frame: pd.DataFrame) -> None:
+        if repeated := [name for name, times in Counter(self.names).items() if times > 1]:
+            raise ValueError(f"Two coefficients would be named {repeated[0]!r}. Rename the column.")
+        if frame.isna().to_numpy().any():
+            raise ValueError(f"The columns of {self.formula.text!r} have gaps. Drop those rows first.")
+        # Index coding is redundant on purpose, and its priors identify it. What the indexed terms
+        # span must still be independent of the other terms.
+        indexed = [any(part.call == "index" for part in block.term) for block in self._blocks]
+        exempt = np.repeat(indexed, [block.width for block in self._blocks]).astype(bool)
+        if exempt.any() and self.has_intercept:
+            exempt[0] = True
+        order = np.argsort(~exempt, kind="stable")
+        names = [self.names[column] for column in order]
+        for column, sources in collinear_columns(self.matrix(frame)[:, order]).items():
+            if column < exempt.sum():
+                continue
+            others = [names[source] for source in sources]
+            cause = f"is a linear combination of {messages.listing(others)}" if others else "is always zero"
+            raise ValueError(
+                f"Perfect collinearity in {self.formula.text!r}: in the {messages.count(len(frame), 'row')} "
+                f"used, {names[column]!r} {'never varies' if others == ['Intercept'] else cause}, so the "
+                "data can't tell its effect. Drop a term."
+            )
+
+
+def collinear_columns(matrix: np.ndarray) -> dict[int, list[int]]:
+    """Find the columns that are linear combinations of earlier ones, and of which."""
+    lengths = np.linalg.norm(matrix, axis=0)
+    # The triangle has the columns' inner products in few rows.
+    triangle = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1), mode="r")
+    basis = np.zeros_like(triangle)
+    kept, found = list[int](), {}
+    for position, column in enumerate(triangle.T):
+        rest = column - basis @ (column @ basis)
+        rest -= basis @ (rest @ basis)  # A second pass removes the rounding error of the first.
+        if np.linalg.norm(rest) > _INDEPENDENCE:
+            basis[:, position] = rest / np.linalg.norm(rest)
+            kept.append(position)
+        else:
+            weights = np.linalg.lstsq(triangle[:, kept], column)[0]
+            found[position] = [kept[source] for source in np.flatnonzero(np.abs(weights) > 1e-7)]
+    return found
+
+
+def _require_room(rows: int, columns: int) -> None:
+    remedy = "A factor with many levels is cheaper as a group term, such as (1 | id)."
+    limits.require(rows * columns, limits.DESIGN_CELLS, "cells in the design matrix", remedy)
+
+
+def _blocks(terms: Sequence[Term], learned: Mapping[Predictor, Factor | Numeric], rows: int) -> list[_Block]:
+    """Code each term so that it adds just what the simpler terms don't span."""
+    spanned: set[frozenset[Predictor]] = set()
+    blocks: dict[Term, list[_Block]] = {}
+    for term in sorted(terms, key=len):
+        factors = [part for part in term if isinstance(learned[part], Factor)]
+        limits.require(
+            2 ** len(factors), limits.FORMULA_TERMS, "terms in a formula", "Use fewer interactions."
+        )
+        numeric = frozenset(term) - frozenset(factors)
+        subsets = [subset for size in range(len(factors) + 1) for subset in combinations(factors, size)]
+        codings = _merged(
+            [dict.fromkeys(subset, 1) for subset in subsets if numeric.union(subset) not in spanned]
+        )
+        if any(part.call == "index" for part in term):
+            codings = [dict.fromkeys(factors, 0)]
+        spanned.update(numeric.union(subset) for subset in subsets)
+        blocks[term] = [
+            _Block(
+                term,
+                tuple((learned[part], coding.get(part, 0)) for part in term if part in numeric.union(coding)),
+            )
+            for coding in codings
+        ]
+        if not any(block.width for block in blocks[term]):
+            raise ValueError(
+                f"The term {term_name(term)!r} adds nothing: it has one level in the rows used, or other "
+                "terms already span it. Drop it."
+            )
+    ordered = [block for term in terms for block in blocks[term]]
+    _require_room(rows, sum(block.width for block in ordered))
+    return ordered
+
+
+def _merged(codings: list[dict[Predictor, int]]) -> list[dict[Predictor, int]]:
+    """Join sets of contrasts: a constant and a factor without its first level are the whole factor.
+
+    A coding maps each of its factors to the first level that it keeps, 0 or 1.
+    """
+    merged: list[dict[Predictor, int]] = []
+    for coding in codings:
+        while simpler := [
+            old for old in merged if old.items() < coding.items() and len(coding) == len(old) + 1
+        ]:
+            (added,) = coding.keys() - simpler[0].keys()
+            merged.remove(simpler[0])
+            coding = coding | {added: 0}
+        merged.append(coding)
+    return merged
