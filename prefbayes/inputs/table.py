@@ -256,7 +256,7 @@ def _as_number(value: Any) -> float:
 
 def _remedy(column: str, found: list[str]) -> str:
     if column in map(str.strip, found):
-        return f"drop the repeated header with pd.read_csv(..., skiprows=) or data[data[{column!r}] != {column!r}]"
+        return "drop the repeated header with pd.read_csv(..., skiprows=[...])"
     remedies = [
         remedy.format(column=column)
         for pattern, remedy in _REMEDIES.items()

@@ -110,7 +110,9 @@ def _interaction(text: str) -> list[Term]:
 
 def _power(text: str) -> list[Term]:
     base, *rest = split(text, "**", "^")
-    terms = _sum(_signed_pieces(base[1:-1]), []) if _is_bracketed(base) else [(parse_predictor(base),)]
+    terms: list[Term] = (
+        _sum(_signed_pieces(base[1:-1]), []) if _is_bracketed(base) else [(parse_predictor(base),)]
+    )
     if INTERCEPT in terms or not terms:
         raise ValueError(f"Can't read {text!r}: 0 and 1 go outside brackets, and arithmetic inside I(...).")
     if not rest:
