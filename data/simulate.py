@@ -1,0 +1,149 @@
+"""Make the simulated experiments in this folder: ``python data/simulate.py``.
+
+No person gave these answers. A subject's parameter is its typical value times
+exp(covariate effects + sd * z), so `TRUTH` uses the names and scales of a partially pooled fit.
+"""
+
+import json
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+SEED = 2010
+
+
+def _population(**typical_and_sd: tuple[float, float]) -> dict[str, float]:
+    truth = {}
+    for name, (typical, sd) in typical_and_sd.items():
+        truth |= {f"{name}_Intercept": round(float(np.log(typical)), 3), f"{name}_sd": sd}
+    return truth
+
+
+TRUTH = {
+    "certainty_equivalents": {
+        **_population(rho=(0.85, 0.2), gamma=(0.6, 0.3), delta=(0.9, 0.25), sigma=(0.07, 0.3)),
+        "gamma_female": -0.25,
+    },
+    "lottery_choices": _population(
+        rho=(0.8, 0.15), gamma=(0.65, 0.2), delta=(0.85, 0.2), sigma=(0.06, 0.3), **{"lambda": (1.8, 0.3)}
+    ),
+    "delay_choices": _population(beta=(0.9, 0.08), rate=(0.003, 0.6), sigma=(0.06, 0.3)),
+    "price_lists": _population(gamma=(0.65, 0.3), delta=(0.75, 0.35), sigma=(0.08, 0.3)),
+}
+
+
+def _subjects(
+    truth: dict[str, float], size: int, rng: np.random.Generator, **traits: np.ndarray
+) -> pd.DataFrame:
+    people = pd.DataFrame({"id": np.arange(1, size + 1), **traits})
+    for name in [key.removesuffix("_sd") for key in truth if key.endswith("_sd")]:
+        effects = sum(truth.get(f"{name}_{trait}", 0) * column for trait, column in traits.items())
+        people[name] = np.exp(rng.normal(truth[f"{name}_Intercept"] + effects, truth[f"{name}_sd"], size))
+    return people
+
+
+def _weight(p: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    return expit(np.log(rows.delta) + rows.gamma * logit(p))  # Goldstein-Einhorn is linear in log odds
+
+
+def _choose(log_odds: pd.Series, rng: np.random.Generator) -> pd.Series:
+    return expit(log_odds) > rng.random(len(log_odds))
+
+
+def certainty_equivalents(rng: np.random.Generator, subjects: int = 120) -> pd.DataFrame:
+    """Rank-dependent utility, power utility, Goldstein-Einhorn weighting and normal noise."""
+    lotteries = pd.DataFrame(
+        [
+            *[(100, p, 0) for p in (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)],
+            *[(20, 0.5, 0), (40, 0.25, 0), (40, 0.75, 0), (200, 0.1, 0), (200, 0.5, 0)],
+            *[(60, p, 30) for p in (0.1, 0.5, 0.9)],
+            *[(150, p, 50) for p in (0.05, 0.25, 0.75, 0.95)],
+            (200, 0.5, 120),
+        ],
+        columns=["high", "p", "low"],
+    )
+    traits = {"female": rng.binomial(1, 0.5, subjects), "highincome": rng.binomial(1, 0.25, subjects)}
+    rows = _subjects(TRUTH["certainty_equivalents"], subjects, rng, **traits).merge(lotteries, how="cross")
+    weight = _weight(rows.p, rows)
+    equivalent = (weight * rows.high**rows.rho + (1 - weight) * rows.low**rows.rho) ** (1 / rows.rho)
+    stated = rng.normal(equivalent, rows.sigma * (rows.high - rows.low)).round(2)
+    rows["ce"] = stated.clip(rows.low + 0.25, rows.high - 0.25)  # an experiment offers no answer outside
+    return rows[["id", "high", "p", "low", "ce", "female", "highincome"]]
+
+
+def _value(x: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    return np.where(x < 0, -rows["lambda"], 1) * x.abs() ** rows.rho
+
+
+def _prospect(high: pd.Series, p: pd.Series, low: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    from_above, from_below = _weight(p, rows), _weight(1 - p, rows)
+    on_high = np.where(high > 0, from_above, 1 - from_below)
+    on_low = np.where(low < 0, from_below, 1 - from_above)
+    return on_high * _value(high, rows) + on_low * _value(low, rows)
+
+
+def _lottery_pair(lowest: int, highest: int, rng: np.random.Generator) -> tuple[float, ...]:
+    """Draw a wide lottery A and a narrow one B, close enough in expected value to make the choice hard."""
+    while True:
+        a2, b2, b1, a1 = np.sort(rng.choice(np.arange(lowest, highest + 1, 5), 4, replace=False))
+        pa, pb = rng.choice([0.05, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.95], 2)
+        advantage = pa * a1 + (1 - pa) * a2 - pb * b1 - (1 - pb) * b2
+        spans_zero_if_mixed = lowest * highest == 0 or a2 < 0 < a1
+        if abs(advantage) < 0.2 * (a1 - a2) and a1 - a2 > 2 * (b1 - b2) and spans_zero_if_mixed:
+            return a1, pa, a2, b1, pb, b2
+
+
+def lottery_choices(rng: np.random.Generator, subjects: int = 60) -> pd.DataFrame:
+    """Prospect theory, with one curvature and one weighting function, and contextual noise."""
+    domains = [(0, 100), (-100, 0), (-100, 100)]
+    pairs = pd.DataFrame(
+        [_lottery_pair(*domain, rng) for domain in domains for _ in range(20)],
+        columns=["a1", "pa", "a2", "b1", "pb", "b2"],
+    )
+    rows = _subjects(TRUTH["lottery_choices"], subjects, rng).merge(pairs, how="cross")
+    advantage = _prospect(rows.a1, rows.pa, rows.a2, rows) - _prospect(rows.b1, rows.pb, rows.b2, rows)
+    spread = _value(rows.a1, rows) - _value(rows.a2, rows)
+    rows["chose_a"] = _choose(advantage / (rows.sigma * spread), rng).astype(int)
+    return rows[["id", *pairs, "chose_a"]]
+
+
+def delay_choices(rng: np.random.Generator, subjects: int = 150) -> pd.DataFrame:
+    """Quasi-hyperbolic discounting by the day, linear utility and contextual noise."""
+    dates = [(start, start + wait) for start in (0, 30) for wait in (7, 30, 90, 180)]
+    offers = pd.DataFrame(
+        [(small, ts, 100, tl) for (ts, tl), small in product(dates, (50, 65, 78, 88, 96))],
+        columns=["small", "ts", "large", "tl"],
+    )
+    rows = _subjects(TRUTH["delay_choices"], subjects, rng).merge(offers, how="cross")
+    present_bias = np.where(rows.ts == 0, rows.beta, 1)  # between two future dates, beta divides out
+    later = present_bias * np.exp(-rows.rate * rows.tl) * rows.large
+    sooner = np.exp(-rows.rate * rows.ts) * rows.small
+    rows["choice"] = np.where(_choose((later - sooner) / (rows.sigma * rows.large), rng), "later", "sooner")
+    return rows[["id", *offers, "choice"]]
+
+
+def price_lists(rng: np.random.Generator, subjects: int = 60, slips: int = 6) -> pd.DataFrame:
+    """Dual expected utility with one normal error a list, and a few slips that make a second switch."""
+    lists = pd.DataFrame({"list": range(1, 7), "prize": 100, "p": [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]})
+    answers = _subjects(TRUTH["price_lists"], subjects, rng).merge(lists, how="cross")
+    answers["ce"] = answers.prize * rng.normal(_weight(answers.p, answers), answers.sigma)
+    rows = answers.merge(pd.DataFrame({"sure": range(5, 100, 10)}), how="cross")
+    takes_lottery = rows.ce > rows.sure
+    far_from_the_switch = rows.index[rows.sure.between(15, 85) & ((rows.ce - rows.sure).abs() > 20)]
+    slipped = rows.index.isin(rng.choice(far_from_the_switch, slips, replace=False))
+    rows["choice"] = np.where(takes_lottery ^ slipped, "lottery", "sure")
+    return rows[["id", *lists, "sure", "choice"]]
+
+
+def write(folder: Path) -> None:
+    """Write each experiment, and the values that made it."""
+    for experiment in (certainty_equivalents, lottery_choices, delay_choices, price_lists):
+        experiment(np.random.default_rng(SEED)).to_csv(folder / f"{experiment.__name__}.csv", index=False)
+    (folder / "truth.json").write_text(json.dumps(TRUTH, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    write(Path(__file__).parent)
