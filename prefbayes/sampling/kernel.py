@@ -1,0 +1,166 @@
+"""A PyMC model's log density and gradient as a C function, compiled once per structure.
+
+The data and the sizes of the parameters are arguments, handed over in a table of addresses and
+shapes. The machine code is kept on disk under a hash of the graph, so a new process neither
+differentiates nor rewrites a graph that was met before.
+"""
+
+import ctypes
+import functools
+import hashlib
+import itertools
+import os
+import runpy
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+import pytensor
+import pytensor.tensor as pt
+import scipy
+from numba import types
+from numba.extending import intrinsic
+from pytensor.compile import In
+from pytensor.compile.aliasing import add_supervisor_to_fgraph
+from pytensor.compile.mode import get_mode
+from pytensor.graph import FunctionGraph, graph_replace, rewrite_graph
+
+from prefbayes.graphs import Tensor, data_frontier, evaluate, structure_key
+
+_DOUBLES = types.CPointer(types.float64)
+# nutpie's callback: (size, position, gradient out, log density out, table) -> 0, or 1 to reject the point.
+SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.CPointer(types.int64))
+
+_TEMPLATE = """\
+def callback(size, position, gradient, density, table):
+    origin = np.int64(carray(position, size).ctypes.data)
+    inputs = {inputs}
+    try:
+        value, slopes = graph.kernel(*inputs)
+    except Exception:
+        return 1
+    density[0] = total = value.item()
+    for i in range(size):
+        gradient[i] = slopes[i]
+        total += slopes[i]
+    return 0 if np.isfinite(total) else 1
+"""
+
+
+@intrinsic
+def pointer(_context: Any, address: Any) -> Any:
+    """Turn an address into a pointer, inside compiled code."""
+    return types.voidptr(address), lambda context, builder, _, args: builder.inttoptr(
+        args[0], context.get_value_type(types.voidptr)
+    )
+
+
+@dataclass(frozen=True)
+class Density:
+    """A compiled log density, bound to one set of arrays that it keeps alive."""
+
+    callback: Any
+    table: np.ndarray
+    arrays: Sequence[object]
+
+    def __call__(self, position: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the log density and its gradient, or minus infinity where they aren't finite."""
+        size = len(position)
+        buffer = np.concatenate([position, np.zeros(size + 1)])
+        start = buffer.ctypes.data
+        if self._function(size, start, start + 8 * size, start + 16 * size, self.table.ctypes.data):
+            return -np.inf, np.zeros(size)
+        return buffer[-1], buffer[size:-1]
+
+    def gradient(self, position: np.ndarray) -> np.ndarray:
+        """Return the gradient alone."""
+        return self(position)[1]
+
+    @functools.cached_property
+    def _function(self) -> Any:
+        return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)(
+            self.callback.address
+        )
+
+
+def bind(log_density: Tensor, parameters: Sequence[Tensor], shapes: Sequence[tuple[int, ...]]) -> Density:
+    """Compile a log density, unless its structure is known, and bind it to its present data."""
+    data = data_frontier(log_density, parameters)
+    key = structure_key(log_density, [*parameters, *data])
+    if key not in _CALLBACKS:
+        _CALLBACKS[key] = _load(key, log_density, parameters, data)
+    arrays = [
+        np.array(array, dtype=tensor.dtype, order="C")
+        for array, tensor in zip(evaluate(*data), data, strict=True)
+    ]
+    starts = np.cumsum([0, *(8 * np.prod(shape, dtype=int) for shape in shapes)])
+    rows = [(start, *shape) for start, shape in zip(starts, shapes, strict=False)]
+    rows += [(array.ctypes.data, *array.shape) for array in arrays]
+    return Density(_CALLBACKS[key], np.concatenate(rows).astype(np.int64), arrays)
+
+
+_CALLBACKS: dict[str, Any] = {}
+
+
+def cache_folder() -> Path:
+    """Return the folder of compiled models: ``PREFBAYES_CACHE``, or the user's cache folder."""
+    return Path(os.environ.get("PREFBAYES_CACHE") or platformdirs.user_cache_dir("prefbayes")) / "compiled"
+
+
+def _load(key: str, log_density: Tensor, parameters: Sequence[Tensor], data: Sequence[Tensor]) -> Any:
+    # Numba looks `graph.kernel` up only when the disk holds no machine code for the callback.
+    graph: Any = ModuleType("graph")
+    translate = functools.cache(lambda: _translate(log_density, parameters, data))
+    graph.__getattr__ = lambda name: translate() if name == "kernel" else getattr(ModuleType, name)
+    path = _source_file(key, _callback_source(parameters, data))
+    names = {"graph": graph, "carray": numba.carray, "pointer": pointer, "np": np}
+    callback = runpy.run_path(str(path), names, __name__)["callback"]
+    return numba.cfunc(SIGNATURE, cache=True)(callback)
+
+
+def _translate(log_density: Tensor, parameters: Sequence[Tensor], data: Sequence[Tensor]) -> Any:
+    """Differentiate and rewrite the graph, and return it as a Numba function of arrays."""
+    from pytensor.link.numba.dispatch import numba_funcify
+
+    inputs = [tensor.type() for tensor in (*parameters, *data)]
+    value = graph_replace(log_density, dict(zip((*parameters, *data), inputs, strict=True)), strict=False)
+    value = rewrite_graph(value, include=["canonicalize", "stabilize", "local_remove_check_parameter"])
+    slopes = pt.grad(value, inputs[: len(parameters)], disconnected_inputs="ignore")
+    graph = FunctionGraph(inputs, [value, pt.concatenate([slope.ravel() for slope in slopes])])
+    add_supervisor_to_fgraph(graph, [In(tensor, mutable=False) for tensor in graph.inputs])
+    get_mode("NUMBA").optimizer.rewrite(graph)
+    return numba_funcify(graph)
+
+
+def _callback_source(parameters: Sequence[Tensor], data: Sequence[Tensor]) -> str:
+    """Write the callback, which views each input where its row of the table says it is."""
+    arguments, cursor = [], 0
+    for position, tensor in enumerate((*parameters, *data)):
+        origin = "origin + " if position < len(parameters) else ""
+        shape = "".join(f"table[{cursor + 1 + axis}], " for axis in range(tensor.ndim))
+        arguments.append(
+            f"carray(pointer({origin}table[{cursor}]), ({shape}), np.{tensor.dtype.replace('bool', 'bool_')})"
+        )
+        cursor += 1 + tensor.ndim
+    # Numba can't read the bytecode that Python makes for a tuple of more than 30 items.
+    return _TEMPLATE.format(
+        inputs=" + ".join(f"({', '.join(part)},)" for part in itertools.batched(arguments, 30))
+    )
+
+
+def _source_file(key: str, source: str) -> Path:
+    """Store the callback's source, beside which Numba keeps its machine code."""
+    recipe = [Path(__file__).read_text("utf-8"), source, pytensor.__version__, scipy.__version__]
+    path = cache_folder() / f"density_{key}_{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}.py"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+            draft.write(source)
+        Path(draft.name).replace(path)
+    return path

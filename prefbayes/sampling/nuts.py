@@ -1,0 +1,156 @@
+"""NUTS for any PyMC model: a few short rounds that learn good coordinates, then the run itself."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.transforms import LogTransform
+from tqdm import tqdm
+
+from prefbayes.graphs import Tensor, evaluate, evaluate_draws
+from prefbayes.messages import unknown
+from prefbayes.sampling import chains, geometry, kernel
+from prefbayes.sampling.settings import Sample, Settings
+
+# Each round's share of the warm-up, and its deepest tree: an early round needs only to get near.
+_ROUNDS = ((0.05, 5), (0.05, 5), (0.1, 6))
+_POINTS = 64
+_OPTIONS = {"target_accept": 0.8, "max_treedepth": 10}
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A free variable with one entry per level of a grouping factor, along its first axis.
+
+    Attributes
+    ----------
+    name
+        The variable. With ``sd`` it is standard normal, and the model multiplies it by that sd.
+    factor
+        The grouping factor. Its effects interact in the posterior only within a level.
+    sd
+        The free variable that scales it, if there is one.
+    """
+
+    name: str
+    factor: str
+    sd: str | None = None
+
+
+def sample(model: Any, log_density: Tensor, effects: Sequence[Effect], settings: Settings) -> Sample:
+    """Draw the free variables of a PyMC model from a log density over its value variables."""
+    options = _read_options(settings)
+    values = [model.rvs_to_values[rv] for rv in model.free_RVs]
+    initial = _initial_values(model)
+    ends = np.cumsum([value.size for value in initial])
+    positions = {
+        rv.name: np.arange(end - value.size, end).reshape(value.shape)
+        for rv, value, end in zip(model.free_RVs, initial, ends, strict=True)
+    }
+    density = kernel.bind(log_density, values, [value.shape for value in initial])
+    layout = geometry.Layout.of(ends[-1], _factors(model, effects, positions))
+    origin = np.concatenate([value.ravel() for value in initial])
+
+    total = settings.chains * (settings.tune + settings.draws)
+    with tqdm(
+        total=total, desc="Sampling", unit=" draws", delay=0.5, leave=False, disable=not settings.progressbar
+    ) as bar:
+        points, stats = _run(density, layout, origin, settings, options, bar.update)
+    unconstrained = {value: points[..., at] for value, at in zip(values, positions.values(), strict=True)}
+    del points
+    constrained = evaluate_draws(model.replace_rvs_by_values(model.free_RVs), unconstrained)
+    return Sample(dict(zip(positions, constrained, strict=True)), stats)
+
+
+def _run(
+    density: kernel.Density,
+    layout: geometry.Layout,
+    origin: np.ndarray,
+    settings: Settings,
+    options: dict[str, Any],
+    advance: Callable[[int], object],
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Run the rounds. Chains share coordinates but never points, so R-hat keeps its meaning."""
+    rng = np.random.default_rng(settings.seed)
+    starts = _scatter(density, origin, layout.shared, settings.chains, rng)
+    coordinates, tune = geometry.Coordinates(density), settings.tune
+    with chains.runner(settings.cores, advance) as runner:
+
+        def run(keep: int, **plan: Any) -> list[chains.Chain]:
+            seeds = rng.integers(2**62, size=settings.chains).tolist()
+            return runner.run(coordinates.density, coordinates.from_model(starts), seeds, keep, **plan)
+
+        for share, depth in _ROUNDS:
+            length = max(30, min(round(share * settings.tune), 200))
+            stride = max(1, length * settings.chains // (2 * _POINTS))
+            runs = run(length // 2, tune=length - 1, draws=1, maxdepth=depth)
+            visited = [coordinates.to_model(chain.points[::-stride]) for chain in runs]
+            starts = np.array([points[0] for points in visited])
+            coordinates = geometry.learn(density, layout, np.concatenate(visited))
+            tune -= length
+        runs = run(settings.draws, tune=max(tune, 50), draws=settings.draws, **options)
+
+    points = np.empty((settings.chains, settings.draws, len(origin)))
+    for into, chain in zip(points, runs, strict=True):
+        into[:] = coordinates.to_model(chain.points)
+    return points, {name: np.array([chain.stats[name] for chain in runs]) for name in runs[0].stats}
+
+
+def _read_options(settings: Settings) -> dict[str, Any]:
+    for name in settings.options.keys() - _OPTIONS.keys():
+        raise unknown(
+            "argument of fit", name, [*_OPTIONS, *Settings.__dataclass_fields__.keys() - {"options"}]
+        )
+    options = _OPTIONS | dict(settings.options)
+    if not 0 < options["target_accept"] < 1:
+        raise ValueError(f"target_accept= lies between 0 and 1, not at {options['target_accept']!r}.")
+    return {"target_accept": options["target_accept"], "maxdepth": options["max_treedepth"]}
+
+
+def _initial_values(model: Any) -> list[np.ndarray]:
+    expressions = make_initial_point_expression(
+        free_rvs=model.free_RVs,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies=model.rvs_to_initial_values,
+        return_transformed=True,
+    )
+    return evaluate(*expressions)
+
+
+def _factors(
+    model: Any, effects: Sequence[Effect], positions: dict[str, np.ndarray]
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Gather each factor's (K, levels) positions, and the (K,) positions of their log sds."""
+    logged = {rv.name for rv in model.free_RVs if isinstance(model.rvs_to_transforms[rv], LogTransform)}
+    factors: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
+    for effect in effects:
+        at = positions[effect.name].reshape(len(positions[effect.name]), -1).T
+        log_sd = positions[effect.sd].ravel() if effect.sd is not None and effect.sd in logged else -1
+        factors.setdefault(effect.factor, []).append((at, np.broadcast_to(log_sd, len(at))))
+    return [
+        (np.vstack([at for at, _ in rows]), np.hstack([sd for _, sd in rows])) for rows in factors.values()
+    ]
+
+
+def _scatter(
+    density: kernel.Density, origin: np.ndarray, shared: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Start the chains well apart, but not so far that a raw-scale coefficient saturates its link."""
+    value, slopes = density(origin)
+    if not np.isfinite(value):
+        raise ValueError(
+            "The data are impossible at the centre of the priors, so sampling can't start. "
+            "Check the priors and fixed values against the units of the data."
+        )
+    reach = np.full(len(origin), 0.5)
+    for at in shared:
+        step = 1e-7 * (1 + abs(origin[at]))
+        moved = density.gradient(origin + step * (np.arange(len(origin)) == at))
+        reach[at] = 10 / np.sqrt(400 + abs(moved[at] - slopes[at]) / step)
+    offsets = reach * rng.uniform(-1, 1, (count, len(origin)))
+    for offset in offsets:
+        while not np.isfinite(density(origin + offset)[0]):
+            offset /= 2
+    return origin + offsets

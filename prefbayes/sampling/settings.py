@@ -1,0 +1,45 @@
+"""What every sampler is told, and what every sampler returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of ``Model.fit``, with the seed settled. ``options`` are the method's own."""
+
+    seed: int
+    draws: int = 1000
+    tune: int = 1000
+    chains: int = 4
+    cores: int = 1
+    method: str = "nuts"
+    prior_only: bool = False
+    progressbar: bool = True
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, least in {"seed": 0, "draws": 4, "tune": 0, "chains": 1, "cores": 1}.items():
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or int(value) < least:
+                raise ValueError(f"{name}= takes a whole number of at least {least}, not {value!r}.")
+            object.__setattr__(self, name, int(value))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Draws of a PyMC model's free variables, and the sampler's statistics, each (chain, draw, ...)."""
+
+    values: Mapping[str, np.ndarray]
+    stats: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+def settle(seed: int | np.random.Generator | None) -> int:
+    """Return the seed as a number, choosing one if there is none, so that any result can be repeated."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        return int(np.random.default_rng(seed).integers(2**31))
+    return seed
