@@ -16,7 +16,7 @@ SEED = 2010
 
 
 def _population(**typical_and_sd: tuple[float, float]) -> dict[str, float]:
-    truth = {}
+    truth: dict[str, float] = {}
     for name, (typical, sd) in typical_and_sd.items():
         truth |= {f"{name}_Intercept": round(float(np.log(typical)), 3), f"{name}_sd": sd}
     return truth
