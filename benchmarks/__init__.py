@@ -1,0 +1,1 @@
+"""Time prefbayes beside its peers: ``python -m benchmarks --help``."""

@@ -1,0 +1,99 @@
+"""Each workload's table as the arrays that both hand-written peers read. Indices start at 1, as in Stan."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.workloads import Workload
+
+type Arrays = dict[str, Any]
+
+
+def arrays(workload: Workload, data: pd.DataFrame) -> Arrays:
+    """Gather the columns, options and prior constants of a workload."""
+    priors = [prior for prior in workload.priors.values() if "sigma" in prior]
+    return {
+        "N": len(data),
+        "prior_mu": np.array([prior.get("mu", 0.0) for prior in priors], dtype=float),
+        "prior_sigma": np.array([prior["sigma"] for prior in priors], dtype=float),
+        **_PROGRAMS[workload.program](workload, data),
+    }
+
+
+def _columns(data: pd.DataFrame, *names: str) -> Arrays:
+    return {name: data[name].to_numpy(dtype=float) for name in names}
+
+
+def _index(column: pd.Series, name: str, size: str) -> Arrays:
+    codes, levels = pd.factorize(column, sort=True)
+    return {name: codes + 1, size: len(levels)}
+
+
+def _equivalents(workload: Workload, data: pd.DataFrame) -> Arrays:
+    return {**workload.options, **_index(data.id, "subject", "S"), **_columns(data, "high", "p", "low", "ce")}
+
+
+def _equivalents_and_traits(workload: Workload, data: pd.DataFrame) -> Arrays:
+    names = workload.options["traits"]
+    traits = data.assign(constant=1.0).groupby("id").first()[["constant", *names] if names else []]
+    return {**_equivalents(workload, data), "K": traits.shape[1], "traits": traits.to_numpy(dtype=float)}
+
+
+def _delays(workload: Workload, data: pd.DataFrame) -> Arrays:
+    return {
+        **workload.options,
+        **_index(data.id, "subject", "S"),
+        **_columns(data.assign(immediate=data.ts == 0), "small", "ts", "large", "tl", "immediate"),
+        "later": data.later.to_numpy(),
+    }
+
+
+def _lottery_pairs(workload: Workload, data: pd.DataFrame) -> Arrays:
+    first, p, second = np.vstack([data[["o1", "p1", "o2"]], data[["o3", "p3", "o4"]]]).T
+    # A sure amount becomes an even chance of itself twice, which keeps every log-odds finite.
+    first, second = np.where(p == 0, second, first), np.where(p == 1, first, second)
+    p = np.where(first == second, 0.5, p)
+    high, low = np.maximum(first, second), np.minimum(first, second)
+    rows = np.arange(1, len(data) + 1)
+    return {
+        **workload.options,
+        **_index(data.subject, "subject", "S"),
+        "high": high,
+        "p": np.where(first == high, p, 1 - p),
+        "low": low,
+        "highest": rows + len(data) * high.reshape(2, -1).argmax(axis=0),
+        "lowest": rows + len(data) * low.reshape(2, -1).argmin(axis=0),
+        "chose_a": (data.decision == 1).to_numpy(dtype=int),
+    }
+
+
+def _regression(workload: Workload, data: pd.DataFrame) -> Arrays:
+    variance = workload.priors.get("sigma2", {"alpha": 1, "beta": 1})  # only the tobit reads it
+    return {
+        "K": len(workload.options["slopes"]),
+        "family": {"logit": 1, "probit": 2, "tobit": 3}[workload.options["family"]],
+        "X": data[workload.options["slopes"]].to_numpy(dtype=float),
+        "y": data[workload.options["response"]].to_numpy(dtype=float),
+        "variance_prior": [variance["alpha"], variance["beta"]],
+    }
+
+
+def _panel(workload: Workload, data: pd.DataFrame) -> Arrays:
+    return {
+        **_index(data.state, "state", "states"),
+        **_index(data.year, "year", "years"),
+        **_columns(data, "tax", "price", "sales"),
+    }
+
+
+_PROGRAMS = {
+    "pooled_rdu": _equivalents,
+    "hierarchical_rdu": _equivalents,
+    "subject_rdu": _equivalents_and_traits,
+    "pooled_quasi_hyperbolic": _delays,
+    "hierarchical_quasi_hyperbolic": _delays,
+    "hierarchical_prospect_theory": _lottery_pairs,
+    "regression": _regression,
+    "instrumental_variables": _panel,
+}
