@@ -1,6 +1,7 @@
 """Tools for PyTensor graphs: evaluate one with NumPy, split off its data, and name its structure."""
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -33,6 +34,8 @@ def evaluate(*outputs: Tensor) -> list[np.ndarray]:
 
 def evaluate_draws(outputs: Sequence[Tensor], draws: Mapping[Tensor, np.ndarray]) -> list[np.ndarray]:
     """Evaluate graphs at every draw of their inputs, which share their leading axes."""
+    if not outputs:
+        return []
     inputs = [
         pt.tensor(dtype=v.dtype, shape=(None,) * (x.ndim - v.ndim) + v.type.shape) for v, x in draws.items()
     ]
@@ -44,6 +47,18 @@ def evaluate_draws(outputs: Sequence[Tensor], draws: Mapping[Tensor, np.ndarray]
         result if result.ndim > output.ndim else np.broadcast_to(result, lead + result.shape).copy()
         for result, output in zip(results, outputs, strict=True)
     ]
+
+
+def draw_forward(variables: Sequence[Tensor], shape: tuple[int, ...], seed: int) -> list[np.ndarray]:
+    """Draw random variables jointly, giving each result the leading ``shape``."""
+    from pymc.pytensorf import compile as compile_random
+
+    if not variables:
+        return []
+    draw = compile_random([], list(variables), random_seed=seed, mode=NUMPY)
+    with np.errstate(all="ignore"):
+        columns = zip(*(draw() for _ in range(math.prod(shape))), strict=True)
+    return [np.reshape(column, shape + np.shape(column[0])) for column in columns]
 
 
 def data_frontier(output: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:

@@ -2,8 +2,12 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
+
+_QUIET = ContextVar("quiet", default=False)
 
 
 class PrefbayesWarning(UserWarning):
@@ -12,7 +16,18 @@ class PrefbayesWarning(UserWarning):
 
 def warn(text: str) -> None:
     """Warn at the user's own line, however deep the call."""
-    warnings.warn(text, PrefbayesWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+    if not _QUIET.get():
+        warnings.warn(text, PrefbayesWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back our warnings in this thread, while remaking a model whose warnings the user has seen."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -1,0 +1,65 @@
+"""Models and fits as plain text."""
+
+import textwrap
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from prefbayes.messages import count
+
+if TYPE_CHECKING:
+    from prefbayes.models.base import Model
+    from prefbayes.results.fit import Fit
+
+_METHODS = {"nuts": "NUTS", "gibbs": "Gibbs sampling", "metropolis": "independence Metropolis-Hastings"}
+
+
+def rows_used(model: "Model") -> str:
+    """Count a model's rows and subjects."""
+    words = count(len(model.data), "row")
+    if model.subject:
+        words += f" from {count(model.data[model.subject].nunique(), 'subject')}"
+    if dropped := len(model.table) - len(model.data):
+        words += f" ({dropped:,} more dropped for gaps)"
+    return words if model.has_answers else f"{words}, without answers"
+
+
+def sampling(fit: "Fit") -> str:
+    """Say how a fit was sampled."""
+    settings = fit.settings
+    source = "from the prior alone" if settings.prior_only else f"by {_METHODS[settings.method]}"
+    return (
+        f"{count(settings.chains, 'chain')} of {count(settings.draws, 'draw')} {source}, seed {settings.seed}"
+    )
+
+
+def model_text(model: "Model") -> str:
+    """Write a model's equations, priors and notes."""
+    equations = "\n".join(plain for plain, _ in model.equations())
+    sections = [f"{model.title}: {model.formula}\n{rows_used(model)}", textwrap.indent(equations, "  ")]
+    sections.append("Priors\n" + textwrap.indent(model.prior_table().to_string(), "  "))
+    return "\n\n".join([*sections, *_bullets("Notes", model.notes)])
+
+
+def fit_text(fit: "Fit") -> str:
+    """Write a fit's estimates, and any reason to doubt them."""
+    heading = f"{fit.model.title}: {fit.model.formula}\n{rows_used(fit.model)}; {sampling(fit)}"
+    if fit.population:
+        table = fit.summary().to_string(
+            float_format=number, formatters=dict.fromkeys(["ess_bulk", "ess_tail"], "{:.0f}".format)
+        )
+    else:
+        table = fit.subjects().to_string(float_format=number, max_rows=20, max_cols=12)
+    warnings = _bullets("Don't trust this fit yet", fit.sampling_problems())
+    return "\n\n".join(
+        [heading, table, *fit.model.findings(fit), *warnings, *_bullets("Notes", fit.model.notes)]
+    )
+
+
+def number(value: float) -> str:
+    """Round an estimate to three decimals, or to two digits if it is smaller than they can show."""
+    return f"{value:.3f}" if value == 0 or abs(value) >= 0.01 else f"{value:.2g}"
+
+
+def _bullets(heading: str, lines: Iterable[str]) -> list[str]:
+    bullets = [textwrap.fill(line, 100, initial_indent="  - ", subsequent_indent="    ") for line in lines]
+    return ["\n".join([heading, *bullets])] if bullets else []

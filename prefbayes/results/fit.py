@@ -1,0 +1,194 @@
+"""The one result type."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from prefbayes.display import text
+from prefbayes.messages import choose
+from prefbayes.results import diagnostics, prediction
+from prefbayes.results.posterior import Draws, by_name, describe, scalars
+from prefbayes.sampling.settings import Settings
+
+if TYPE_CHECKING:
+    from prefbayes.models.base import Model
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A model with its posterior draws. Every model and sampler returns one.
+
+    Attributes
+    ----------
+    model : Model
+    idata : xarray.DataTree
+        ArviZ's groups ``posterior``, ``sample_stats`` and ``observed_data``.
+    settings : Settings
+        The arguments of the fit, the seed among them.
+    versions : dict
+        The libraries that made it.
+    """
+
+    model: "Model"
+    idata: xr.DataTree
+    settings: Settings
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return text.fit_text(self)
+
+    def _repr_html_(self) -> str:
+        from prefbayes.display import html
+
+        return html.fit_html(self)
+
+    @cached_property
+    def posterior(self) -> xr.Dataset:
+        """The posterior group of ``idata``."""
+        return self.idata["posterior"].to_dataset()
+
+    @cached_property
+    def draws(self) -> Draws:
+        """Each quantity's draws as an array, chains run together. Fixed values are repeated."""
+        total = self.settings.chains * self.settings.draws
+        fixed = {name: np.asarray(slot.prior) for name, slot in self.model.priors.items() if slot.is_fixed}
+        return {name: np.broadcast_to(value, (total, *value.shape)) for name, value in fixed.items()} | {
+            name: array.to_numpy().reshape(total, *array.shape[2:])
+            for name, array in by_name(self.posterior).items()
+        }
+
+    @cached_property
+    def population(self) -> dict[str, np.ndarray]:
+        """The (chain, draw) array behind each row of the default summary."""
+        variables = by_name(self.posterior)
+        return self.scalars([name for name in self.model.reported if name in variables])
+
+    @cached_property
+    def convergence(self) -> pd.DataFrame:
+        """R-hat and ESS of the population parameters and the worst-mixing subject values."""
+        return diagnostics.convergence_table(self)
+
+    def scalars(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """Return (chain, draw) arrays for quantities such as ``gamma``, or entries such as ``gamma[7]``."""
+        variables, found = by_name(self.posterior), {}
+        for name in [names] if isinstance(names, str) else names:
+            stem = (
+                name if name in variables else next((v for v in variables if name.startswith(f"{v}[")), name)
+            )
+            entries = scalars(stem, choose("parameter", stem, variables))
+            found |= entries if stem == name else {name: choose("entry", name, entries)}
+        return found
+
+    def summary(self, names: Sequence[str] | None = None, *, prob: float = 0.95) -> pd.DataFrame:
+        """Tabulate the estimates.
+
+        Parameters
+        ----------
+        names : list of str, optional
+            Which quantities. By default the population-level ones, or, if there are none, each
+            subject's.
+        prob : float
+            The probability in the equal-tailed interval from ``lower`` to ``upper``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by name: ``mean``, ``sd``, ``lower``, ``upper``, ``ess_bulk``, ``ess_tail``,
+            ``r_hat`` and ``mcse_mean``.
+        """
+        from arviz_stats.base import array_stats
+
+        if names is None and self.population:
+            values, checks = self.population, self.convergence.drop(columns="population")
+        else:
+            values = self.scalars(list(by_name(self.posterior)) if names is None else names)
+            checks = diagnostics.convergence(values)
+        stacked = np.array(list(values.values()))
+        estimates = pd.DataFrame(describe(stacked.reshape(len(values), -1).T, prob), index=list(values))
+        with np.errstate(all="ignore"):
+            return estimates.join(checks).assign(mcse_mean=array_stats.mcse(stacked, method="mean"))
+
+    def subjects(self, *, prob: float = 0.95) -> pd.DataFrame:
+        """Tabulate each subject's parameters, on the natural scale.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Indexed by the user's ids. Posterior means stand under the parameters' own names, and are
+            followed by ``_sd``, ``_lower`` and ``_upper`` columns.
+        """
+        names, ids = self.model.by_subject
+        if not names:
+            raise ValueError("No parameter of this model varies by subject. Give subject=, or a group term.")
+        described = {name: describe(self.draws[name], prob) for name in names}
+        statistics = ("mean", "sd", "lower", "upper")
+        return pd.DataFrame(
+            {prediction.column_name(n, s): described[n][s] for s in statistics for n in names}, index=ids
+        )
+
+    def diagnose(self) -> diagnostics.Diagnosis:
+        """Check R-hat, ESS, divergences, tree depth, E-BFMI and what the data added to each prior."""
+        return diagnostics.diagnose(self)
+
+    def sampling_problems(self) -> list[str]:
+        """List the reasons not to trust the draws; none, for a sound fit."""
+        return diagnostics.sampling_problems(self)
+
+    def predict(
+        self,
+        data: Any = None,
+        *,
+        subjects: str = "known",
+        kind: str = "mean",
+        prob: float = 0.95,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """Predict each row of a table.
+
+        Parameters
+        ----------
+        data : DataFrame, optional
+            By default the model's own table. It needs no answers.
+        subjects : {"known", "typical", "new"}
+            Use each subject's own effects (an id that the fit hasn't seen counts as new); no effects;
+            or fresh ones from the population, one set for each id. Other groups are treated alike.
+        kind : {"mean", "answer", "values"}
+            The expected answer, which for a choice is the probability of A; a single noisy answer;
+            or the model's inner quantities, such as each option's subjective value and equivalent.
+        prob : float
+            The probability in each interval.
+        seed : int, optional
+            For new subjects and noisy answers. By default the fit's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            On the input's index: ``mean``, ``sd``, ``lower`` and ``upper``, or for ``"values"`` those
+            of each quantity. A row with gaps gets gaps.
+        """
+        return prediction.predict(
+            self, data, subjects, kind, prob, self.settings.seed if seed is None else seed
+        )
+
+    def r2(self, *, prob: float = 0.95) -> pd.Series:
+        """Give the Bayesian R-squared: its ``mean``, ``sd``, ``lower`` and ``upper``.
+
+        Each draw's value is the variance of the fitted means, over that plus the residuals' variance.
+        """
+        return pd.Series(describe(prediction.r_squared(self), prob), name="r2", dtype=float)
+
+    def log_likelihood(self) -> xr.DataArray:
+        """Compute the log-likelihood of every row used under every draw. `loo` needs far less memory."""
+        parts = prediction.log_likelihoods(self.model, self.draws, np.arange(len(self.model.data)))
+        return next(iter(prediction.by_row(self, np.hstack(list(parts))).values()))
+
+    def to_arviz(self) -> xr.DataTree:
+        """Return ``idata`` with the groups ``log_likelihood`` and ``posterior_predictive`` added."""
+        predictive = prediction.predictive_dataset(self, self.settings.seed)
+        added = {"log_likelihood": self.log_likelihood().to_dataset(), "posterior_predictive": predictive}
+        return xr.DataTree.from_dict(self.idata.to_dict() | added)
