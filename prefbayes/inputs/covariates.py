@@ -30,12 +30,20 @@ class _Block:
 
     @property
     def width(self) -> int:
-        return math.prod(len(part.names) - first for part, first in self.parts)
+        return math.prod(len(part.labels) - first for part, first in self.parts)
 
     @property
     def names(self) -> list[str]:
-        combined = product(*(part.names[first:] for part, first in self.parts))
-        return [":".join(names) or "Intercept" for names in combined]
+        each = [
+            [f"{part.name}[{label}]" if label else part.name for label in part.labels[first:]]
+            for part, first in self.parts
+        ]
+        return [":".join(names) or "Intercept" for names in product(*each)]
+
+    @property
+    def labels(self) -> list[str]:
+        combined = product(*(part.labels[first:] for part, first in self.parts))
+        return [", ".join(filter(None, labels)) for labels in combined]
 
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
         result = np.ones((len(frame), 1))
@@ -102,8 +110,7 @@ class Design:
     def learn(cls, formula: Formula, frame: pd.DataFrame) -> Self:
         """Fix levels, contrasts and transformations on a table of complete rows."""
         frame = table.select(frame, formula.columns)
-        every_term = [*formula.terms, *(term for _, varying in formula.groups for term in varying)]
-        learned = {part: learn(part, frame) for part in dict.fromkeys(sum(every_term, ()))}
+        learned = {part: learn(part, frame) for part in formula.predictors}
         blocks = _blocks(formula.terms, learned, len(frame))
         names, terms = list[str](), dict[str, tuple[int, ...]]()
         for block in blocks:
@@ -123,6 +130,11 @@ class Design:
     def has_intercept(self) -> bool:
         """Whether the first column is the intercept."""
         return INTERCEPT in self.formula.terms
+
+    @property
+    def labels(self) -> list[str]:
+        """What tells each column from the others of its term: ``"b"`` for ``cond[b]``, or nothing."""
+        return [label for block in self._blocks for label in block.labels]
 
     @property
     def factors(self) -> dict[str, pd.Index]:

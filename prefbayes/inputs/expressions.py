@@ -164,6 +164,12 @@ class Expression:
         return False
 
     @property
+    def has_steps(self) -> bool:
+        """Whether the result can jump as its values change smoothly."""
+        steps = (ast.Compare, ast.BoolOp, ast.Not, ast.FloorDiv, ast.Mod)
+        return any(isinstance(node, steps) for node in ast.walk(self.tree))
+
+    @property
     def text_names(self) -> set[str]:
         """The names that are compared with text, as in ``cond == 'gain'``."""
         return {test[0] for node in ast.walk(self.tree) if (test := _text_test(node))}

@@ -64,9 +64,9 @@ class Factor:
     levels: pd.Index
 
     @property
-    def names(self) -> list[str]:
-        """The name of each indicator."""
-        return [f"{self.name}[{level}]" for level in self.levels]
+    def labels(self) -> list[str]:
+        """The level of each indicator."""
+        return [str(level) for level in self.levels]
 
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
         """Give the indicators, with NaN in a row that has a gap."""
@@ -85,7 +85,8 @@ class Factor:
 class Numeric:
     """A predictor made of numbers, with whatever its transformation learned from the data."""
 
-    names: list[str]
+    name: str
+    labels: list[str]
     expression: Expression
     basis: Basis
 
@@ -126,8 +127,8 @@ def learn(predictor: Predictor, frame: pd.DataFrame) -> Factor | Numeric:
     except (TypeError, ValueError) as error:
         raise ValueError(f"Can't compute {predictor.name}: {error}") from None
     width = basis(values[:1]).shape[1]
-    names = [predictor.name] if width == 1 else [f"{predictor.name}[{column}]" for column in range(width)]
-    return Numeric(names, predictor.expression, basis)
+    labels = [str(column) for column in range(width)] if width > 1 else [""]
+    return Numeric(predictor.name, labels, predictor.expression, basis)
 
 
 def _options(call: str, tree: ast.Call) -> tuple[tuple[str, Any], ...]:

@@ -42,10 +42,15 @@ class Formula:
     groups: tuple[tuple[str, tuple[Term, ...]], ...]
 
     @property
+    def predictors(self) -> tuple[Predictor, ...]:
+        """The distinct predictors of all terms, those that vary by group included."""
+        terms = [*self.terms, *(term for _, varying in self.groups for term in varying)]
+        return tuple(dict.fromkeys(predictor for term in terms for predictor in term))
+
+    @property
     def columns(self) -> tuple[str, ...]:
         """The data columns of the right side."""
-        terms = [*self.terms, *(term for _, varying in self.groups for term in varying)]
-        used = [name for term in terms for predictor in term for name in predictor.expression.names]
+        used = [name for predictor in self.predictors for name in predictor.expression.names]
         return tuple(dict.fromkeys([*used, *(factor for factor, _ in self.groups)]))
 
 

@@ -156,7 +156,7 @@ def metropolis(
 
 def logit_maximum_likelihood(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Find a logit's estimate by Newton's method, and minus the Hessian there."""
-    lengths = np.linalg.norm(x, axis=0)
+    lengths = np.linalg.norm(x, axis=0).clip(1e-100)
     b = np.zeros(x.shape[1])
     for _ in range(100):
         p = special.expit(x @ b)

@@ -1,0 +1,91 @@
+"""Average marginal effects: how the expected answer moves with each column of the data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.inputs import table
+from prefbayes.inputs.covariates import Design
+from prefbayes.messages import warn
+from prefbayes.models.families import Answers
+from prefbayes.results import rows
+from prefbayes.results.posterior import Draws, describe
+from prefbayes.results.prediction import KNOWN
+
+if TYPE_CHECKING:
+    from prefbayes.models.regression import Regression
+
+_RELATIVE_STEP = 1e-6
+
+
+@dataclass(frozen=True)
+class _Effect:
+    """A column's slope, or with `levels` the change from the first to the second."""
+
+    name: str
+    column: str
+    levels: tuple[object, object] | None = None
+
+    def __str__(self) -> str:
+        return "slope" if self.levels is None else "{} to {}".format(*self.levels)
+
+
+def average_effects(model: "Regression", draws: Draws, discrete: bool, prob: float) -> pd.DataFrame:
+    """Tabulate a regression's average marginal effects; see `Regression.marginal_effects`."""
+    effects = list(_effects(model.linear[0].design, model.data, discrete))
+    if not effects:
+        raise ValueError("This regression has no predictor with a marginal effect.")
+    first, copies = rows.distinct_rows(model.data[list(model.predictors)])
+    shares = np.bincount(copies) / len(copies)
+    respond = partial(model.response, draws, groups=KNOWN)
+    totals = 0.0
+    for chunk in rows.chunks(len(first), draws):
+        frame = model.data.iloc[first[chunk]]
+        slope = _slope_of_mean(respond(frame))
+        each = [_in_rows(effect, frame, respond, slope) @ shares[chunk] for effect in effects]
+        totals = totals + np.column_stack(each)
+    summary = pd.DataFrame(describe(np.asarray(totals), prob), index=[effect.name for effect in effects])
+    return summary.assign(effect=list(map(str, effects)))
+
+
+def _effects(design: Design, frame: pd.DataFrame, discrete: bool) -> Iterator[_Effect]:
+    expressions = [predictor.expression for predictor in design.formula.predictors]
+    for column in dict.fromkeys(name for expression in expressions for name in expression.names):
+        mentions = [expression for expression in expressions if column in expression.names]
+        has_steps = any(expression.has_steps for expression in mentions)
+        if column in design.factors or any(column in expression.text_names for expression in mentions):
+            reference, *others = design.factors.get(column, table.labels(frame, column)[1])
+            yield from (_Effect(f"{column}[{level}]", column, (reference, level)) for level in others)
+        elif (discrete or has_steps) and np.isin(table.numbers(frame, column), (0, 1)).all():
+            yield _Effect(column, column, (0, 1))
+        elif has_steps:
+            warn(f"{column!r} enters through a step, so it has no slope. Make the step a column of its own.")
+        else:
+            yield _Effect(column, column)
+
+
+def _slope_of_mean(answers: Answers) -> np.ndarray:
+    """Differentiate the mean in the linear predictor, once for all columns."""
+    sizes = np.abs(answers.eta)
+    step = _RELATIVE_STEP * (sizes + (sizes.mean() or 1.0))
+    above, below = (replace(answers, eta=answers.eta + change).mean() for change in (step, -step))
+    return (above - below) / (2 * step)
+
+
+def _in_rows(
+    effect: _Effect, frame: pd.DataFrame, respond: Callable[[pd.DataFrame], Answers], slope: np.ndarray
+) -> np.ndarray:
+    def at(values: object) -> Answers:
+        return respond(frame.assign(**{effect.column: values}))
+
+    if effect.levels:
+        return at(effect.levels[1]).mean() - at(effect.levels[0]).mean()
+    values = table.numbers(frame, effect.column)
+    sizes = np.abs(values)
+    # A positive column may be logged, so its step must not cross zero. Elsewhere a tiny step only adds rounding.
+    step = _RELATIVE_STEP * (sizes if values.min() > 0 else sizes + (sizes.mean() or 1.0))
+    return slope * (at(values + step).eta - at(values - step).eta) / (2 * step)
