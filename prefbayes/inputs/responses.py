@@ -25,9 +25,7 @@ _FUNCTIONS: dict[str, tuple[_Undo, _Undo]] = {
     "exp": (np.log, np.exp),
     "sqrt": (np.square, lambda x: 0.5 / np.sqrt(x)),
     "logit": (special.expit, lambda x: 1 / (x * (1 - x))),
-} | dict.fromkeys(
-    ("expit", "logistic", "invlogit"), (special.logit, lambda x: special.expit(x) * special.expit(-x))
-)
+}
 _BAMBI_ONLY = ("censored", "truncated", "constrained", "weighted", "c", "counts")
 
 

@@ -81,7 +81,8 @@ class BambiFamily(Family):
     def equations(self, response: str) -> list[tuple[str, str]]:
         """State the likelihood."""
         likelihood, link = self._likelihood, self._link.name.replace("_", " ")
-        plain = f"{response} ~ {likelihood.name}({', '.join(likelihood.params)}), {link}({likelihood.parent}) = eta"
+        plain = f"{response} ~ {likelihood.name}({', '.join(likelihood.params)})"
+        plain += f", {link}({likelihood.parent}) = eta"
         return [(plain, rf"y \sim \mathrm{{{likelihood.name}}}, \quad \mathrm{{{link}}}(\mu) = \eta")]
 
     def slots(self, unit: float) -> list[Slot]:

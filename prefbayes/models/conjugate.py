@@ -20,7 +20,7 @@ _FLAT_SHAPES = {"sigma": -0.5, "sigma2": -1.0}
 
 def sample(model: "Regression", settings: Settings) -> Sample:
     """Draw a regression's free variables by Gibbs sampling or by Metropolis-Hastings."""
-    known = ["tau"] if settings.method == "metropolis" else []
+    known = ["tau" if settings.method == "metropolis" else "thin"]
     for name in settings.options.keys() - known:
         raise unknown(f"argument of fit(method={settings.method!r})", name, known)
     (equation,) = model.linear
@@ -32,10 +32,7 @@ def sample(model: "Regression", settings: Settings) -> Sample:
     run = _metropolis if settings.method == "metropolis" else _gibbs
     coefficients, others, stats = run(model, classic.NormalPrior(mean, np.diag(precision)), settings)
     values = {batch.slot.name: coefficients[..., batch.columns] for batch in equation.batches(model.priors)}
-    kept = slice(settings.tune, None)
-    return Sample(
-        *({name: array[:, kept] for name, array in part.items()} for part in (values | others, stats))
-    )
+    return Sample(values | others, stats)
 
 
 type _Run = tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]
@@ -43,16 +40,22 @@ type _Run = tuple[np.ndarray, dict[str, np.ndarray], dict[str, np.ndarray]]
 
 def _gibbs(model: "Regression", prior: classic.NormalPrior, settings: Settings) -> _Run:
     y, slot = model.outcome.answers, model.priors.get("sigma", model.priors.get("sigma2"))
+    side = model.family.side(y)
+    # Latent responses tie each sweep to the last, so several sweeps go to one draw.
+    thin = settings.options.get("thin", 3 if side.any() else 1)
+    if not isinstance(thin, int) or thin < 1:
+        raise ValueError(f"thin= takes a whole number of at least 1, not {thin!r}.")
     coefficients, sigma = classic.gibbs(
         model.linear[0].x,
         y if slot else np.zeros(len(y)),
-        model.family.side(y),
+        side,
         prior,
         _variance_prior(slot) if slot else 1.0,
-        steps=settings.tune + settings.draws,
+        steps=settings.tune + thin * settings.draws,
         chains=settings.chains,
         rng=np.random.default_rng(settings.seed),
     )
+    coefficients, sigma = (array[:, settings.tune :: thin] for array in (coefficients, sigma))
     free = {} if slot is None or slot.is_fixed else {slot.name: sigma if slot.name == "sigma" else sigma**2}
     return coefficients, free, {}
 
@@ -75,7 +78,8 @@ def _metropolis(model: "Regression", prior: classic.NormalPrior, settings: Setti
         chains=settings.chains,
         rng=np.random.default_rng(settings.seed),
     )
-    return coefficients, {}, {"acceptance_rate": accepted.astype(float)}
+    kept = slice(settings.tune, None)
+    return coefficients[:, kept], {}, {"acceptance_rate": accepted[:, kept].astype(float)}
 
 
 def _variance_prior(slot: Slot) -> classic.InverseGamma | float:
@@ -91,5 +95,6 @@ def _variance_prior(slot: Slot) -> classic.InverseGamma | float:
 
 def _refusal(method: str, needs: str, slot: Slot) -> ValueError:
     return ValueError(
-        f"method={method!r} needs {needs}, but {slot.name} is {slot.describe()}. Change it, or use method='nuts'."
+        f"method={method!r} needs {needs}, but {slot.name} is {slot.describe()}. "
+        "Change it, or use method='nuts'."
     )

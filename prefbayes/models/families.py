@@ -17,6 +17,7 @@ from scipy import special
 from prefbayes.graphs import Tensor, evaluate
 from prefbayes.messages import name_rows
 from prefbayes.models.priors import Slot, distribution
+from prefbayes.models.tabulated import tabulated
 from prefbayes.theory.supports import POSITIVE
 
 type Values = Mapping[str, Tensor]
@@ -153,9 +154,9 @@ class Tobit(Gaussian):
         side = self.side(y)
         pieces: list[Piece] = [(side == 0, _normal)]
         if self.lower > -math.inf:
-            pieces.append((side < 0, lambda y, eta, values: log_normal_cdf((y - eta) / values["sigma"])))
+            pieces.append((side < 0, lambda y, eta, values: _tail(y - eta, values)))
         if self.upper < math.inf:
-            pieces.append((side > 0, lambda y, eta, values: log_normal_cdf((eta - y) / values["sigma"])))
+            pieces.append((side > 0, lambda y, eta, values: _tail(eta - y, values)))
         return pieces
 
     def mean(self, eta: np.ndarray, values: Values) -> np.ndarray:
@@ -181,7 +182,7 @@ class Tobit(Gaussian):
     def location_and_unit(self, y: np.ndarray) -> tuple[float, float]:
         """Widen the spread, since censoring hides most of the latent response's."""
         location, unit = super().location_and_unit(y)
-        return location, unit * len(y) / max(1, np.count_nonzero(self.is_density(y)))
+        return location, unit * len(y) / max(1, int(self.is_density(y).sum()))
 
     def check(self, y: np.ndarray, values: Values, label: str, index: pd.Index) -> None:
         """Refuse answers beyond a limit."""
@@ -206,7 +207,7 @@ class Logit(Family):
 
     def pieces(self, y: np.ndarray) -> list[Piece]:
         """Give the one formula, which never leaves the log scale."""
-        return [(np.full(len(y), True), lambda y, eta, _: self.log_cdf((2 * y - 1) * eta))]
+        return [(np.full(len(y), True), lambda y, eta, _: tabulated(self.log_cdf, (2 * y - 1) * eta))]
 
     def mean(self, eta: np.ndarray, values: Values) -> np.ndarray:
         """Give the probability of a 1."""
@@ -297,12 +298,16 @@ def fixed(array: np.ndarray) -> Tensor:
 
 
 def log_normal_cdf(z: Tensor) -> Tensor:
-    """Give log Phi(z), finite in both tails. Value and gradient share one special function."""
+    """Give log Phi(z), finite in both tails."""
     negative = z < 0
     scaled_tail = pt.erfcx(pt.switch(negative, -z, z) / np.sqrt(2)) / 2
     exponent = -(z**2) / 2
     inside = pt.switch(negative, scaled_tail, 1 - scaled_tail * pt.exp(exponent))
     return pt.log(inside) + pt.switch(negative, exponent, 0)
+
+
+def _tail(distance: Tensor, values: Values) -> Tensor:
+    return tabulated(log_normal_cdf, distance / values["sigma"])
 
 
 def _normal(y: Tensor, eta: Tensor, values: Values) -> Tensor:

@@ -265,9 +265,9 @@ def _endogenous_terms(formulas: Sequence[Formula], lefts: Sequence[LeftSide]) ->
                 names.append(term_name(term))
             case _:
                 raise ValueError(
-                    f"{left.label} has a first stage, so it must be one term of {outcome.text!r}, written the "
-                    "same way, and in no other. Give a square or an interaction a column and a first stage "
-                    "of its own."
+                    f"{left.label} has a first stage, so it must be one term of {outcome.text!r}, "
+                    "written the same way, and in no other. Give a square or an interaction a column and a "
+                    "first stage of its own."
                 )
     return names
 
@@ -323,9 +323,9 @@ def _identified(
         ):
             return two_stage
     raise ValueError(
-        f"Too few excluded instruments: {count(len(columns), 'endogenous regressor')} need at least as many, "
-        f"and one in each first stage; found {two_stage.instruments.shape[1]}, in {count(len(answers), 'row')}. An "
-        "instrument is a first-stage term that the outcome equation's terms don't already span."
+        f"Too few excluded instruments: {two_stage.instruments.shape[1]} for "
+        f"{count(len(columns), 'endogenous regressor')}, in {count(len(answers), 'row')}. Each first stage "
+        "needs a term of its own that the outcome equation's terms don't already span, and rows to spare."
     )
 
 
@@ -349,8 +349,8 @@ def _cautions(formulas: Sequence[Formula], endogenous: Sequence[str], two_stage:
         missing += [f"(... | {factor})" for factor, _ in outcome.groups if factor not in stage.columns]
         if missing := [name for name in missing if name not in endogenous]:
             cautions.append(
-                f"{stage.text!r} leaves out {listing(missing)}, which the outcome equation has. The estimate is "
-                "biased unless that has no bearing on the first stage; 2SLS includes it."
+                f"{stage.text!r} leaves out {listing(missing)}, which the outcome equation has. "
+                "The estimate is biased unless that has no bearing on the first stage; 2SLS includes it."
             )
     return cautions
 

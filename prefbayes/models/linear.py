@@ -279,7 +279,7 @@ class Equation:
 
 @dataclass(frozen=True, eq=False)
 class Unknowns:
-    """An equation's tensors in a PyMC model. ``vector`` holds the coefficients of the columns in ``order``."""
+    """An equation's tensors. ``vector`` holds the coefficients of the columns in ``order``."""
 
     equation: Equation
     order: list[int]

@@ -94,7 +94,8 @@ def make_equation(
 def renaming_notes(equation: Equation) -> list[str]:
     """Say which coefficients had to give way to another parameter's name."""
     return [
-        f"The coefficient of the column {term!r} is named '{equation.prefix}b_{term}', since {term} has another meaning."
+        f"The coefficient of the column {term!r} is named '{equation.prefix}b_{term}', "
+        f"since {term} has another meaning."
         for term in equation.design.terms
         if term in equation.reserved
     ]

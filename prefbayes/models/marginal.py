@@ -86,6 +86,6 @@ def _in_rows(
         return at(effect.levels[1]).mean() - at(effect.levels[0]).mean()
     values = table.numbers(frame, effect.column)
     sizes = np.abs(values)
-    # A positive column may be logged, so its step must not cross zero. Elsewhere a tiny step only adds rounding.
+    # A positive column may be logged, so its step must not cross zero.
     step = _RELATIVE_STEP * (sizes if values.min() > 0 else sizes + (sizes.mean() or 1.0))
     return slope * (at(values + step).eta - at(values - step).eta) / (2 * step)

@@ -30,7 +30,7 @@ def cholesky(sds: Sequence[Any], correlations: Mapping[tuple[int, int], Any]) ->
 
 
 def log_likelihood(residuals: Sequence[Tensor], triangle: Triangle, count: Tensor) -> Tensor:
-    """Give the log density of `count` rows, from vectors with their residuals' sums of squares and products."""
+    """Give the log density of `count` rows, from any vectors with their residuals' inner products."""
     squares = sum((z**2).sum() for z in _standardized(residuals, triangle))
     return -squares / 2 - count * sum(pt.log(row[-1] * math.sqrt(math.tau)) for row in triangle)
 

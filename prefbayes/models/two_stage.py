@@ -71,7 +71,7 @@ class TwoStage:
 
     def estimates(self) -> pd.DataFrame:
         """Give OLS and 2SLS, with standard errors: one row for each endogenous regressor."""
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, regressors in (("ols", self.endogenous), ("2sls", self._projected(self.endogenous))):
             estimate = least_squares(regressors, self.y)
             variance = np.sum((self.y - self.endogenous @ estimate) ** 2) / (self.spare - len(estimate))
