@@ -13,11 +13,18 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import hash_from_pickle_dump
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.subtensor import AdvancedSubtensor
 
 type Tensor = Any
 
 # NumPy's vectorised functions are as fast as compiled loops on whole posteriors, and need no compiling.
 NUMPY = Mode(linker="py", optimizer=None)
+
+
+def shared(array: Any) -> Tensor:
+    """Hold data outside the compiled graph, so that other data of any length need no new compile."""
+    return pytensor.shared(np.asarray(array), borrow=True)
 
 
 def numpy_function(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., list[np.ndarray]]:
@@ -59,6 +66,46 @@ def draw_forward(variables: Sequence[Tensor], shape: tuple[int, ...], seed: int)
     with np.errstate(all="ignore"):
         columns = zip(*(draw() for _ in range(math.prod(shape))), strict=True)
     return [np.reshape(column, shape + np.shape(column[0])) for column in columns]
+
+
+def once_per_value(output: Tensor) -> Tensor:
+    """Rewrite ``f(x[index])`` as ``f(x)[index]``, so that log(sigma) is taken per subject, not per row."""
+    new: dict[Variable, Tensor] = {}
+    for node in toposort([output]):
+        inputs = [new.get(i, i) for i in node.inputs]
+        lookups = [i.owner for i in inputs if not all(getattr(i.type, "broadcastable", [False]))]
+        if (
+            isinstance(node.op, Elemwise)
+            and lookups
+            and all(map(_is_lookup, lookups))
+            and len({n.inputs[1] for n in lookups}) == 1
+        ):
+            tables = [i.owner.inputs[0] if i.owner in lookups else i for i in inputs]
+            # Tables that share an index may still differ in length, unless they have one origin.
+            if len(lookups) == 1 or len({_origin(n.inputs[0]) for n in lookups}) == 1:
+                new[node.outputs[0]] = node.op(*tables)[lookups[0].inputs[1]]
+                continue
+        if inputs != node.inputs:  # a copy of a random variable would be another variable
+            new.update(zip(node.outputs, node.clone_with_new_inputs(inputs).outputs, strict=True))
+    return new.get(output, output)
+
+
+def _is_lookup(node: Any) -> bool:
+    return (
+        node is not None
+        and isinstance(node.op, AdvancedSubtensor)
+        and [i.ndim for i in node.inputs] == [1, 1]
+    )
+
+
+def _origin(table: Tensor) -> Tensor:
+    """Follow a vector back through elementwise functions of itself alone."""
+    while table.owner and isinstance(table.owner.op, Elemwise):
+        sources = {_origin(i) for i in table.owner.inputs if not all(i.type.broadcastable)}
+        if len(sources) != 1:
+            break
+        (table,) = sources
+    return table
 
 
 def data_frontier(output: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:

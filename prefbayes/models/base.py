@@ -10,12 +10,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor
 import xarray as xr
 
 from prefbayes import limits
 from prefbayes.display import text
-from prefbayes.graphs import Tensor, draw_forward, evaluate_draws
+from prefbayes.graphs import draw_forward, evaluate_draws
 from prefbayes.messages import listing, quiet, unknown, warn
 from prefbayes.models import priors as prior_specs
 from prefbayes.models.priors import Distribution, Slot
@@ -406,8 +405,3 @@ def remake(kind: Any, formula: str, data: Any, options: Mapping[str, Any]) -> Mo
     """Make a model again from its recipe, without repeating its warnings."""
     with quiet():
         return kind(formula, data, **options)
-
-
-def shared(array: Any) -> Tensor:
-    """Hold data outside the compiled graph, so that other data of any length need no new compile."""
-    return pytensor.shared(np.asarray(array), borrow=True)

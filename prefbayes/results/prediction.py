@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from prefbayes.inputs import table
+from prefbayes.inputs.distinct import distinct_rows
 from prefbayes.messages import choose, count, name_rows, warn
 from prefbayes.results import rows
 from prefbayes.results.posterior import Draws, describe, draw_count, stored_name
@@ -65,7 +66,7 @@ def predict(fit: "Fit", data: Any, subjects: str, kind: str, prob: float, seed: 
     frame, complete = read_rows(fit.model, data, subjects)
     if not complete.any():
         raise ValueError("No row has all the columns that a prediction needs.")
-    first, copies = rows.distinct_rows(frame[complete])
+    first, copies = distinct_rows(frame[complete])
     parts = [
         pd.DataFrame({
             column_name(name, statistic): values
@@ -101,7 +102,7 @@ def r_squared(fit: "Fit") -> np.ndarray:
     model, observed = fit.model, fit.model.outcome.points
     if model.outcome.kind == "interval":
         raise ValueError("R-squared needs a number for each answer, and these are intervals.")
-    first, copies = rows.distinct_rows(model.data[list(model.predictors)])
+    first, copies = distinct_rows(model.data[list(model.predictors)])
     centred = observed - observed.mean()
     counts, totals = np.bincount(copies), np.bincount(copies, centred)
     sums = np.zeros((3, draw_count(fit.draws)))

@@ -132,12 +132,3 @@ def chunks(rows: int, draws: Draws) -> Iterator[slice]:
     """Cut rows into runs small enough that a (draws, rows) array stays near the processor's cache."""
     size = max(1, _CHUNK_CELLS // draw_count(draws))
     return (slice(start, start + size) for start in range(0, rows, size))
-
-
-def distinct_rows(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first position of each distinct row, and for every row which of those it equals."""
-    if frame.columns.empty:
-        return np.zeros(1, int), np.zeros(len(frame), int)
-    columns = [frame.iloc[:, i].array for i in range(frame.shape[1])]
-    kinds = frame.groupby(columns, sort=False, dropna=False, observed=True).ngroup().to_numpy()
-    return np.unique(kinds, return_index=True, return_inverse=True)[1:]

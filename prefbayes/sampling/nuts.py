@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.transforms import LogTransform
+from pymc.pytensorf import rvs_in_graph
 from tqdm import tqdm
 
 from prefbayes.graphs import Tensor, evaluate, evaluate_draws
@@ -42,6 +43,7 @@ class Effect:
 def sample(model: Any, log_density: Tensor, effects: Sequence[Effect], settings: Settings) -> Sample:
     """Draw the free variables of a PyMC model from a log density over its value variables."""
     options = _read_options(settings)
+    assert not rvs_in_graph(log_density), "a random variable left in the density would pass for data"
     values = [model.rvs_to_values[rv] for rv in model.free_RVs]
     initial = _initial_values(model)
     ends = np.cumsum([value.size for value in initial])

@@ -1,0 +1,227 @@
+"""Task formulas: what was shown and what was answered."""
+
+import ast
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.inputs import table
+from prefbayes.inputs.expressions import Expression, parse_expression, parse_tree, split_formula, unparse
+from prefbayes.inputs.options import Lottery, Payment
+from prefbayes.messages import choose, listing, name_rows
+
+_USAGE = {
+    "lottery": (range(2, 201), "lottery(x, p), lottery(x1, p1, x2) or lottery(x1, p1, x2, p2, ...)"),
+    "sure": (range(1, 2), "sure(x)"),
+    "payment": (range(2, 3), "payment(x, t)"),
+}
+_ROUNDING = 0.005  # how far a probability written with two decimals can be off
+
+
+def require(bad: np.ndarray, frame: pd.DataFrame, fault: str, remedy: str = "") -> None:
+    """Raise the error that names the rows with a fault, if there are any."""
+    if bad.any():
+        raise ValueError(f"{fault} in {name_rows(frame.index[bad])}. {remedy}".strip())
+
+
+@dataclass(frozen=True)
+class Option:
+    """One option as the formula writes it."""
+
+    kind: str
+    arguments: tuple[Expression, ...]
+
+    @property
+    def text(self) -> str:
+        """The option, written out."""
+        return f"{self.kind}({', '.join(argument.text for argument in self.arguments)})"
+
+    @property
+    def amounts(self) -> tuple[Expression, ...]:
+        """The arguments that are money."""
+        return self.arguments[::2]
+
+    def complete(self, frame: pd.DataFrame) -> np.ndarray:
+        """Mark the rows without a gap. An empty slot of a lottery that doesn't need it is no gap."""
+        values = self._evaluate(frame)
+        if self.kind != "lottery":
+            return ~np.isnan(values).any(axis=1)
+        outcomes, probabilities = _slots(values)
+        unused = np.isnan(outcomes) & ~(np.abs(probabilities) > 0)
+        filled = ~np.isnan(outcomes + probabilities)
+        return (filled | unused).all(axis=1) & filled[:, : len(self.arguments) // 2].any(axis=1)
+
+    def read(self, frame: pd.DataFrame, dated: bool) -> Any:
+        """Read and check complete rows, as a `Payment` if ``dated`` and else as a `Lottery`."""
+        values = self._evaluate(frame)
+        if dated:
+            delay = values[:, 1] if self.kind == "payment" else np.zeros(len(frame))
+            require(delay < 0, frame, f"The delay {self.arguments[-1].text!r} is negative")
+            return Payment(values[:, 0], delay)
+        if self.kind == "sure":
+            return Lottery(values, np.ones_like(values))
+        stated = np.nan_to_num(values[:, 1::2])
+        for argument, column in zip(self.arguments[1::2], stated.T, strict=True):
+            remedy = f"If it is in per cent, write {argument.text} / 100." if 1 < column.max() <= 100 else ""
+            require(column > 1 + 1e-6, frame, f"The probability {argument.text!r} is above 1", remedy)
+        for argument, column in zip(self.arguments[1::2], stated.T, strict=True):
+            require(column < -1e-6, frame, f"The probability {argument.text!r} is negative")
+        outcomes, probabilities = _slots(values)
+        total = np.nansum(probabilities, axis=1)
+        slack = _ROUNDING * (stated > 0).sum(axis=1) + 1e-6
+        names = listing(argument.text for argument in self.arguments[1::2])
+        bad = np.abs(total - 1) > slack
+        require(
+            bad,
+            frame,
+            f"The probabilities {names} don't add to 1 (the first sum is {total[bad.argmax()]:.4g})",
+        )
+        return Lottery.ranked(outcomes, probabilities)
+
+    def _evaluate(self, frame: pd.DataFrame) -> np.ndarray:
+        return np.column_stack([table.evaluate(argument, frame) for argument in self.arguments])
+
+
+def _slots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Split a lottery's arguments into outcomes and probabilities, filling in an implied last slot."""
+    outcomes, probabilities = values[:, ::2], values[:, 1::2]
+    # Rounding must not leave a sliver of probability, to which a steep weighting function gives real weight.
+    probabilities = np.where(np.abs(probabilities) < 1e-15, 0.0, probabilities)
+    if values.shape[1] == 2:
+        outcomes = np.pad(outcomes, [(0, 0), (0, 1)])
+    if outcomes.shape[1] > probabilities.shape[1]:
+        rest = 1 - np.nansum(probabilities, axis=1)
+        sliver = 1e-7 if probabilities.shape[1] > 1 else 0.0
+        probabilities = np.column_stack([probabilities, np.where(rest > sliver, rest, 0.0)])
+    return outcomes, probabilities
+
+
+@dataclass(frozen=True)
+class Task:
+    """A parsed task formula.
+
+    Attributes
+    ----------
+    kind
+        ``"binary"`` for a choice, ``"continuous"`` for a stated equivalent, or ``"interval"``.
+    label
+        The left side, as written.
+    answers
+        The answer, or the two ends of its interval.
+    level
+        The value that means that A was chosen, if the formula names one.
+    options
+        One to value, or A and B.
+    """
+
+    kind: str
+    label: str
+    answers: tuple[Expression, ...]
+    level: Any
+    options: tuple[Option, ...]
+
+    @property
+    def answer_columns(self) -> tuple[str, ...]:
+        """The columns on the left side."""
+        return tuple(dict.fromkeys(name for answer in self.answers for name in answer.names))
+
+    @property
+    def option_columns(self) -> tuple[str, ...]:
+        """The columns on the right side."""
+        return tuple(
+            dict.fromkeys(name for option in self.options for a in option.arguments for name in a.names)
+        )
+
+    def complete(self, frame: pd.DataFrame) -> np.ndarray:
+        """Mark the rows whose options have no gap."""
+        return np.logical_and.reduce([option.complete(frame) for option in self.options])
+
+    def read_answers(self, frame: pd.DataFrame) -> np.ndarray:
+        """Read 0/1 choices, equivalents, or (rows, 2) intervals."""
+        if frame[list(self.answer_columns)].isna().to_numpy().all():
+            return np.full((len(frame), 2) if self.kind == "interval" else len(frame), np.nan)
+        if self.kind == "binary":
+            return table.binary(frame, self.answer_columns[0], self.level)
+        if self.kind == "continuous":
+            return table.evaluate(self.answers[0], frame)
+        lower, upper = (table.evaluate(end, frame, allow_infinite=True) for end in self.answers)
+        require(
+            lower >= upper,
+            frame,
+            f"The lower end of {self.label} is not below the upper",
+            "An exact answer belongs in 'y ~ ...'.",
+        )
+        require(
+            np.isinf(lower) & np.isinf(upper),
+            frame,
+            f"Both ends of {self.label} are open",
+            "Leave such rows empty.",
+        )
+        # Dropping these as gaps would remove just the subjects who never switch.
+        require(
+            np.isnan(lower) != np.isnan(upper),
+            frame,
+            f"Only one end of {self.label} is given",
+            "Write an open end as -inf or inf, or leave both ends empty.",
+        )
+        return np.column_stack([lower, upper])
+
+
+def parse_task(text: str) -> Task:
+    """Parse a formula such as ``ce ~ lottery(high, p, low)``."""
+    left, right = split_formula(text)
+    options = parse_options(right)
+    match parse_tree(left), len(options):
+        case ast.Call(ast.Name(id="interval"), [lower, upper], []), 1:
+            task = Task("interval", left, (Expression.of(lower), Expression.of(upper)), None, options)
+        case ast.Call(ast.Name(id="interval")), _:
+            raise ValueError(f"An interval is written interval(lo, hi), and values one option; got {text!r}.")
+        case ast.Subscript(), 1:
+            raise ValueError(
+                f"{left} names a chosen level, so the right side must be 'A - B'; got {right!r}."
+            )
+        case answer, 1:
+            task = Task("continuous", left, (Expression.of(answer),), None, options)
+        case ast.Name() as answer, _:
+            task = Task("binary", left, (Expression.of(answer),), None, options)
+        case ast.Subscript(ast.Name() as answer, level), _:
+            task = Task("binary", left, (Expression.of(answer),), _level(level), options)
+        case _:
+            raise ValueError(f"The left side of a choice is a column, as in y or y['A']; got {left!r}.")
+    if not task.answer_columns:
+        raise ValueError(f"The left side of {text!r} names no column.")
+    return task
+
+
+def parse_options(text: str) -> tuple[Option, ...]:
+    """Parse one option, or two with a minus between them."""
+    match parse_tree(text):
+        case ast.BinOp(a, ast.Sub(), b):
+            return _option(a), _option(b)
+        case tree:
+            return (_option(tree),)
+
+
+def _option(tree: ast.expr) -> Option:
+    match tree:
+        case ast.Call(ast.Name(id=kind), arguments, keywords):
+            counts, usage = choose("option", kind, _USAGE)
+            if keywords or len(arguments) not in counts:
+                raise ValueError(f"Can't read {unparse(tree)!r}. Write {usage}.")
+            return Option(kind, tuple(map(Expression.of, arguments)))
+    raise ValueError(
+        f"Can't read {unparse(tree)!r} as an option. The right side is one of lottery(...), sure(...) and "
+        "payment(...), or two with a minus between them. Covariates go in formulas=."
+    )
+
+
+def _level(tree: ast.expr) -> Any:
+    match tree:
+        case ast.Name(id=word) | ast.Constant(value=word):
+            return word
+    expression = parse_expression(unparse(tree))
+    if expression.names:
+        raise ValueError(f"Can't read [{expression.text}] as a level. Put it in quotes.")
+    return expression.evaluate({}).item()

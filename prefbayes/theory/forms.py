@@ -1,0 +1,173 @@
+"""What a functional form is: a function, its parameters and its source.
+
+A form's function takes PyTensor tensors and its parameters by name. It never meets the points where
+powers and logs fail: the model supplies u(0) = 0, w(0) = 0, w(1) = 1 and D(0) = 1 itself.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Literal, Protocol
+
+from prefbayes.graphs import Tensor
+from prefbayes.theory.numerics import Tails, logistic_tails
+from prefbayes.theory.supports import POSITIVE, Support
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter of a form, with what its default priors need to know.
+
+    Parameters
+    ----------
+    name : str
+    support : Support
+        Its values, which also set its link: ``pb.POSITIVE``, ``pb.UNIT``, ``pb.REAL`` or a ``pb.Support``.
+    centre : float
+        A typical value.
+    spread : float
+        How far from the centre values plausibly lie, as an sd on the link scale.
+    natural_sd : float, optional
+        Makes the natural-scale prior Normal(centre, natural_sd), rather than normal on the link scale.
+    money, delay : int
+        The powers of utility and of time in its unit: a rate has ``delay=-1``. The centre and the
+        spread are then for a design whose typical stake and delay are 1.
+    """
+
+    name: str
+    support: Support = POSITIVE
+    centre: float = 1.0
+    spread: float = 1.0
+    _: KW_ONLY
+    natural_sd: float | None = None
+    money: int = 0
+    delay: int = 0
+
+    def __post_init__(self) -> None:
+        if not self.support.lower < self.centre < self.support.upper or self.spread <= 0:
+            raise ValueError(
+                f"The parameter {self.name!r} needs a centre= inside its support, and a positive spread=."
+            )
+
+
+@dataclass(frozen=True)
+class Form:
+    """The parts that every form has. ``text`` and ``latex`` are the right side of its equation."""
+
+    kind: ClassVar[str]
+
+    name: str
+    function: Callable[..., Any]
+    parameters: Sequence[Parameter] = ()
+    _: KW_ONLY
+    text: str = ""
+    latex: str = ""
+    citation: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parameters", tuple(self.parameters))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the function's parameters."""
+        return tuple(parameter.name for parameter in self.parameters)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Utility(Form):
+    """A utility function ``function(x, **parameters)``, increasing, with u(0) = 0.
+
+    Parameters
+    ----------
+    inverse : callable
+        ``inverse(u, **parameters)``: the amount that has a given utility.
+    domain : {"nonnegative", "positive", "real"}
+        The amounts that it can value. Only a ``"positive"`` utility is spared u(0) = 0.
+    """
+
+    kind = "utility"
+
+    inverse: Callable[..., Tensor]
+    domain: Literal["nonnegative", "positive", "real"] = "nonnegative"
+
+
+@dataclass(frozen=True)
+class Weighting(Form):
+    """A probability weighting function ``function(p, **parameters)``, for 0 < p < 1."""
+
+    kind = "weighting"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discount(Form):
+    """A discount function ``function(t, **parameters)``, for t > 0.
+
+    Parameters
+    ----------
+    jump : Parameter, optional
+        A factor on every delayed payment, like beta. It is divided out when both options are delayed.
+    """
+
+    kind = "discount"
+
+    jump: Parameter | None = None
+
+
+class Pair(Protocol):
+    """What a choice rule may ask about a row's two options."""
+
+    @property
+    def values(self) -> Sequence[Tensor]:
+        """The subjective values of A and B."""
+
+    @property
+    def equivalents(self) -> Sequence[Tensor]:
+        """Their certainty or present equivalents."""
+
+    @property
+    def money_range(self) -> Tensor:
+        """The highest outcome less the lowest."""
+
+    @property
+    def utility_range(self) -> Tensor:
+        """The utility of the highest outcome less that of the lowest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChoiceNoise(Form):
+    """A choice rule: ``function(pair, **parameters)`` is the index that a link turns into P(A).
+
+    Parameters
+    ----------
+    tails : callable
+        The link, logistic by default: the logs of the smaller and the larger probability at an index >= 0.
+    positive_values : bool
+        Whether it needs both options to have a positive value.
+    """
+
+    kind = "choice noise"
+
+    tails: Tails = logistic_tails
+    positive_values: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class EquivalentNoise(Form):
+    """A symmetric error law: ``function(z, **parameters)`` is its log density at unit scale.
+
+    The model adds the parameter ``sigma``; the scale is sigma times the row's range.
+
+    Parameters
+    ----------
+    tails : callable
+        ``tails(z, **parameters)``: the logs of the probabilities above and below a z >= 0.
+    sample : callable
+        ``sample(rng, size, **parameters)``, on NumPy arrays.
+    quadratic : bool
+        Whether the log density is quadratic, so that answers collapse to their mean and variance.
+    """
+
+    kind = "equivalent noise"
+
+    tails: Tails
+    sample: Callable[..., Any]
+    quadratic: bool = False
