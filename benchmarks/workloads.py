@@ -90,12 +90,12 @@ def _hierarchical(
     load: Callable[[], pd.DataFrame],
     program: str,
     typical: Mapping[str, float],
-    centred: bool,
-    run: Run,
+    **lengths: Any,
 ) -> Workload:
     priors = {f"{name}_Intercept": normal(mu, 1) for name, mu in typical.items()}
     priors |= {f"{name}_sd": _half_normal(1) for name in typical}
-    return Workload(title, load, program, priors, tuple(priors), {"centred": int(centred)}, run=run)
+    options = {"centred": 1}  # 0 makes the peers' subject effects non-centred
+    return Workload(title, load, program, priors, tuple(priors), options, run=Run(**lengths))
 
 
 def _textbook(name: str, family: str, response: str, predictors: str, classic: str, scale: float) -> Workload:
@@ -135,6 +135,7 @@ def _tobacco() -> Workload:
 
 
 _equivalents = partial(_load, "certainty_equivalents")
+_SHORT = {"chains": 1, "tune": 300, "draws": 500}  # at full length the peers would take hours
 _RDU_PRIORS = dict.fromkeys(("rho", "gamma", "delta", "sigma"), normal(1, 1))
 _GAMMA_REGRESSION = {
     **dict.fromkeys(("Intercept", "female", "highincome"), normal(0, 1)),
@@ -158,8 +159,6 @@ WORKLOADS = {
         _equivalents,
         "hierarchical_rdu",
         {"rho": 0, "gamma": 0, "delta": 0, "sigma": -2},
-        centred=False,
-        run=Run(),
     ),
     "subject_rdu": Workload(
         "Per-subject RDU, 120 x 20 simulated",
@@ -192,21 +191,18 @@ WORKLOADS = {
         "mroz", "logit", "inlf", "nwifeinc educ exper expersq age kidslt6 kidsge6", "metropolis", scale=10
     ),
     "tobacco": _tobacco(),
-    # The last two are short because the peers would otherwise take hours.
     "gloeckner_pachur": _hierarchical(
         "Hierarchical prospect theory, `gloeckner_pachur`",
         partial(_load, "gloeckner_pachur"),
         "hierarchical_prospect_theory",
         {"rho": 0, "lambda": 0, "gamma": 0, "delta": 0, "sigma": -2},
-        centred=True,
-        run=Run(chains=1, tune=300, draws=500),
+        **_SHORT,
     ),
     "ericson": _hierarchical(
         "Hierarchical quasi-hyperbolic, `ericson`",
         _ericson,
         "hierarchical_quasi_hyperbolic",
         {"beta": 0, "rate": -2, "sigma": -2},
-        centred=False,
-        run=Run(chains=1, tune=300, draws=500),
+        **_SHORT,
     ),
 }

@@ -17,12 +17,12 @@ transformed data {
   matrix[zeros, K] Q_zero = Q[ascending[:zeros]];
   matrix[N - zeros, K] Q_positive = Q[ascending[(zeros + 1):]];
   vector[N - zeros] y_positive = y[ascending[(zeros + 1):]];
-  real unit = family == 3 ? sd(y) : 1;
+  real unit = family == 3 ? sd(y) : 1;  // so that chains start on the response's scale
 }
 parameters {
   real<multiplier=unit> level;
   vector<multiplier=unit>[K] rotated;
-  vector<lower=0>[family == 3] variance;
+  vector<lower=0>[family == 3] variance;  // in squared units
 }
 model {
   level ~ normal(prior_mu[1], prior_sigma[1]);
@@ -32,13 +32,14 @@ model {
   } else if (family == 2) {
     target += std_normal_lcdf(level + Q_positive * rotated) + std_normal_lcdf(-level - Q_zero * rotated);
   } else {
-    real sigma = sqrt(variance[1]);
-    variance ~ inv_gamma(variance_prior[1], variance_prior[2]);
+    real sigma = unit * sqrt(variance[1]);
+    variance ~ inv_gamma(variance_prior[1], variance_prior[2] / square(unit));
     y_positive ~ normal_id_glm(Q_positive, level, rotated, sigma);
     target += normal_lcdf(0 | level + Q_zero * rotated, sigma);
   }
 }
 generated quantities {
   vector[K] slopes = R_inverse * rotated;
-  vector[1 + K + (family == 3)] reported = append_row(append_row(level - means * slopes, slopes), sqrt(variance));
+  vector[1 + K + (family == 3)] reported
+    = append_row(append_row(level - means * slopes, slopes), unit * sqrt(variance));
 }
