@@ -75,12 +75,17 @@ def learn(model: Density, layout: Layout, points: np.ndarray) -> Coordinates:
     return coordinates
 
 
-def _learn_whitening(density: Density, shared: np.ndarray, points: np.ndarray) -> Whitening:
-    steps = _steps(points)
+def _learn_whitening(density: Density, shared: np.ndarray, points: np.ndarray, passes: int = 0) -> Whitening:
+    steps = np.full(points.shape[1], 1e-4) if passes else _steps(points)
     hessian = np.array([row[shared] for row in _curvature(density.gradient, points, shared, steps)])
     unit, values, vectors = _spectrum(hessian, np.abs)
     factor = unit[:, None] * vectors / np.sqrt(np.maximum(values, 1e-10)) @ vectors.T
-    return Whitening(shared, points[:, shared].mean(axis=0), factor)
+    rough = Whitening(shared, points[:, shared].mean(axis=0), factor)
+    if passes == 2 or (not passes and values.min() > 1e-6 and (steps[shared] / unit).max() < 0.01):
+        return rough
+    # A ridge this narrow, as of a year and its square, can be measured only once it is partly whitened.
+    finer = _learn_whitening(rough.around(density), shared, rough.inverse(points), passes + 1)
+    return Whitening(shared, rough.centre, factor @ finer.factor)
 
 
 def _learn_centring(model: Density, layout: Layout, points: np.ndarray) -> Centring:
