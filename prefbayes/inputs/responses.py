@@ -139,12 +139,7 @@ class LeftSide:
             raise ValueError(
                 f"Continuous answers can't be written as {self.label}. Make it a column of 0 and 1."
             )
-        known = self.read(frame, binary=True)
-        if np.isin((0, 1), known).all():
-            return frame[self.column].array.take(np.where(answers == 1, known.argmax(), known.argmin()))
-        if self.level is None:
-            return answers.astype(int)
-        return np.where(answers == 1, str(self.level), f"not {self.level}")
+        return table.recode(frame[self.column], self.read(frame, binary=True), answers, self.level)
 
     def _steps(self, frame: pd.DataFrame) -> list[tuple[_Undo, np.ndarray]] | None:
         """Peel the response down to its column: each operation's inverse, and its slope on the data."""

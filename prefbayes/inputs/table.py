@@ -177,25 +177,14 @@ def binary(frame: pd.DataFrame, column: str, level: object = None) -> np.ndarray
 
 def recode(column: pd.Series, read: np.ndarray, choices: np.ndarray, level: object = None) -> np.ndarray:
     """Write 0/1 choices in the coding of a column that `binary` gave as ``read``."""
-    zero, one = (
-        (0, 1)
-        if level is None
-        else (0 if _answer(level) == "1" else 1 if _answer(level) == "0" else "other", level)
-    )
-    if level is None and (~np.isnan(read)).any():
-        example = column.iloc[0]
-        zero, one = (
-            (False, True)
-            if column.dtype == bool
-            else ("no", "yes")
-            if _answer(example) in ("yes", "no")
-            else (0, 1)
-        )
-    elif level is not None:
-        zero, one = (
-            column[read == k].iloc[0] if (read == k).any() else word for k, word in enumerate((zero, one))
-        )
-    return pd.Series([zero, one]).to_numpy()[choices.astype(int)]
+    if level is not None:
+        unseen = [{"1": 0, "0": 1}.get(_answer(level), "other"), level]
+        spellings = [next(iter(column[read == choice]), word) for choice, word in enumerate(unseen)]
+    elif _answer(next(iter(column.dropna()), 0)) in ("yes", "no"):
+        spellings = ["no", "yes"]
+    else:
+        spellings = [False, True] if column.dtype == bool else [0, 1]
+    return pd.Series(spellings).to_numpy()[choices.astype(int)]
 
 
 def labels(frame: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:

@@ -9,6 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from bambi.defaults.families import BUILTIN_FAMILIES, get_builtin_family
 from pymc.distributions.moments.means import mean
+from scipy import stats
 
 from prefbayes.graphs import Tensor, draw_forward, evaluate
 from prefbayes.messages import choose, name_rows, unknown
@@ -26,6 +27,8 @@ _INVERSE_LINKS: dict[str, Callable[[Tensor], Tensor]] = {
     "inverse": pt.reciprocal,
     "inverse_squared": lambda eta: eta**-0.5,
 }
+# Past this, differences of log gamma functions are all rounding error, and make false modes.
+_LARGEST_CONCENTRATION = 1e10
 _CATEGORICAL = ("categorical", "cumulative", "sratio", "multinomial", "dirichlet_multinomial")
 # The power of the response's unit that a parameter carries. Bambi's defaults take that unit to be 1.
 _UNITS = {
@@ -57,7 +60,7 @@ class BambiFamily(Family):
 
     def pieces(self, y: np.ndarray) -> list[Piece]:
         """Give the one formula."""
-        return [(np.full(len(y), True), lambda y, eta, values: pm.logp(self.distribution(eta, values), y))]
+        return [(np.full(len(y), True), self._log_likelihood)]
 
     def mean(self, eta: np.ndarray, values: Values) -> np.ndarray:
         """Give the expected answer."""
@@ -71,6 +74,8 @@ class BambiFamily(Family):
 
     def sample(self, eta: np.ndarray, values: Values, rng: np.random.Generator) -> np.ndarray:
         """Draw answers."""
+        if self.kind == "count" and self.name.startswith("hurdle"):
+            return _sample_hurdle(_INVERSE_LINKS[self._link.name](fixed(eta)), values, rng)
         variable = self.distribution(fixed(eta), {key: fixed(value) for key, value in values.items()})
         return draw_forward([variable], (), int(rng.integers(2**62)))[0].astype(float)
 
@@ -126,6 +131,12 @@ class BambiFamily(Family):
                 f"first is {y[impossible][0]:g}."
             )
 
+    def _log_likelihood(self, y: Tensor, eta: Tensor, values: Values) -> Tensor:
+        result = pm.logp(self.distribution(eta, values), y)
+        for name in values.keys() & {"kappa", "alpha"}:
+            result = pt.switch(values[name] < _LARGEST_CONCENTRATION, result, -np.inf)
+        return result
+
     def _arguments(self, eta: Tensor, values: Values) -> dict[str, Any]:
         arguments = {name: values[name] for name in self._family.default_priors}
         arguments[self._likelihood.parent] = _INVERSE_LINKS[self._link.name](eta)
@@ -134,3 +145,11 @@ class BambiFamily(Family):
             arguments = self._family.transform_backend_kwargs(arguments | {"observed": np.ones((1, 2))})
             del arguments["observed"]
         return arguments | ({"n": pt.cast(values["trials"], "int64")} if self.has_trials else {})
+
+
+def _sample_hurdle(mu: Tensor, values: Values, rng: np.random.Generator) -> np.ndarray:
+    """Invert the distribution of the positive counts. PyMC rejects zeros, which is slow and can give up."""
+    (rate,), alpha = evaluate(mu), values.get("alpha")
+    counts = stats.poisson(rate) if alpha is None else stats.nbinom(alpha, alpha / (alpha + rate))
+    positive = np.maximum(counts.isf(counts.sf(0) * rng.random(rate.shape)), 1)
+    return np.where(rng.random(rate.shape) < values["psi"], positive, 0.0)

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor
-import pytensor.tensor as pt
 from scipy import special
 
 from prefbayes.graphs import Tensor, evaluate
 from prefbayes.messages import name_rows
 from prefbayes.models.priors import Slot, distribution
 from prefbayes.models.tabulated import tabulated
+from prefbayes.theory.numerics import log_cdf_and_complement, logistic_tails, normal_tails
 from prefbayes.theory.supports import POSITIVE
 
 type Values = Mapping[str, Tensor]
@@ -239,8 +239,7 @@ class Logit(Family):
     @staticmethod
     def log_cdf(z: Tensor) -> Tensor:
         """Give the log probability of a 1."""
-        negative = z < 0
-        return pt.switch(negative, z, 0) - pt.log(1 + pt.exp(pt.switch(negative, z, -z)))
+        return log_cdf_and_complement(logistic_tails, z)[0]
 
 
 class Probit(Logit):
@@ -260,7 +259,7 @@ class Probit(Logit):
     @staticmethod
     def log_cdf(z: Tensor) -> Tensor:
         """Give the log probability of a 1."""
-        return log_normal_cdf(z)
+        return log_cdf_and_complement(normal_tails, z)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -297,17 +296,8 @@ def fixed(array: np.ndarray) -> Tensor:
     return pytensor.shared(np.asarray(array), shape=np.shape(array), borrow=True)
 
 
-def log_normal_cdf(z: Tensor) -> Tensor:
-    """Give log Phi(z), finite in both tails."""
-    negative = z < 0
-    scaled_tail = pt.erfcx(pt.switch(negative, -z, z) / np.sqrt(2)) / 2
-    exponent = -(z**2) / 2
-    inside = pt.switch(negative, scaled_tail, 1 - scaled_tail * pt.exp(exponent))
-    return pt.log(inside) + pt.switch(negative, exponent, 0)
-
-
 def _tail(distance: Tensor, values: Values) -> Tensor:
-    return tabulated(log_normal_cdf, distance / values["sigma"])
+    return tabulated(Probit.log_cdf, distance / values["sigma"])
 
 
 def _normal(y: Tensor, eta: Tensor, values: Values) -> Tensor:

@@ -11,15 +11,16 @@ import pandas as pd
 import pymc as pm
 
 from prefbayes.display.text import number
+from prefbayes.graphs import shared
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Formula, parse_formula
 from prefbayes.inputs.expressions import Expression
 from prefbayes.inputs.responses import LeftSide
 from prefbayes.inputs.terms import term_name
-from prefbayes.messages import count, listing, quiet, warn
+from prefbayes.messages import count, listing, warn
 from prefbayes.models import linear_model, normal_errors
-from prefbayes.models.base import LIKELIHOOD, shared
-from prefbayes.models.linear import Equation, Scaling, residuals
+from prefbayes.models.base import LIKELIHOOD
+from prefbayes.models.linear import Equation, Scaling, predict, residuals
 from prefbayes.models.priors import Slot, declare, distribution, read_priors
 from prefbayes.models.two_stage import TwoStage
 from prefbayes.results import rows
@@ -166,10 +167,8 @@ class IV(linear_model.LinearModel):
 
     def response(self, draws: Draws, frame: pd.DataFrame, groups: rows.Groups) -> "JointAnswers":
         """Give the distribution of the responses in complete rows, under each draw."""
-        means = {
-            left.label: each.predict(draws, frame, groups)
-            for left, each in zip(self.lefts, self.linear, strict=True)
-        }
+        etas = predict(self.linear, draws, frame, groups)
+        means = {left.label: eta for left, eta in zip(self.lefts, etas, strict=True)}
         sds = [linear_model.column_of(draws, self.priors, f"{each.prefix}sigma") for each in self.linear]
         correlations = {pair: draws[name][:, None] for pair, name in self._correlations.items()}
         return JointAnswers(means, normal_errors.cholesky(sds, correlations))
@@ -178,19 +177,15 @@ class IV(linear_model.LinearModel):
         """Write sampled outcomes into the user's column."""
         return {self.lefts[0].column: self.lefts[0].write(self.data, sampled)}
 
-    def simulate_with_truth(
-        self, values: Mapping[str, Any] | None, seed: int
-    ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    def simulate_with_truth(self, seed: int) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
         """Simulate the endogenous regressors and then the outcome, with correlated residuals."""
-        simulated, truth = super().simulate_with_truth(values, seed)
-        with quiet():
-            model = self.replace(priors=values) if values else self
+        simulated, truth = super().simulate_with_truth(seed)
         draw = {name: np.asarray(value)[None] for name, value in truth.items()}
-        triangle = model.response(draw, self.data, KNOWN).triangle
+        triangle = self.response(draw, self.data, KNOWN).triangle
         errors = normal_errors.sample(triangle, (1, len(self.data)), np.random.default_rng([seed, 2]))
         frame = self.data
-        for left, equation, error in reversed(list(zip(self.lefts, model.linear, errors, strict=True))):
-            answers = (equation.predict(draw, frame, KNOWN) + error)[0]
+        for left, equation, error in reversed(list(zip(self.lefts, self.linear, errors, strict=True))):
+            answers = (predict([equation], draw, frame, KNOWN)[0] + error)[0]
             frame = frame.assign(**{left.column: left.write(frame, answers)})
         return simulated.assign(**{left.column: frame[left.column].to_numpy() for left in self.lefts}), truth
 

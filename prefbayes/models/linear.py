@@ -9,9 +9,8 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from prefbayes.graphs import Tensor
+from prefbayes.graphs import Tensor, shared
 from prefbayes.inputs.covariates import Design, GroupTerm
-from prefbayes.models.base import shared
 from prefbayes.models.priors import Distribution, Numbers, Slot, declare, distribution
 from prefbayes.results import rows
 from prefbayes.results.posterior import Draws, draw_count, stored_name
@@ -245,20 +244,13 @@ class Equation:
             for group, sd in sds.items()
         ]
 
-    def predict(self, draws: Draws, frame: pd.DataFrame, groups: rows.Groups) -> np.ndarray:
-        """Give the (draws, rows) linear predictor."""
+    def common_part(self, draws: Draws, frame: pd.DataFrame) -> np.ndarray:
+        """Give the (draws, rows) linear predictor without the group effects."""
         count = draw_count(draws)
         coefficients = np.empty((count, len(self.design.names)))
         for coefficient in self.coefficients:
             coefficients[:, coefficient.columns] = draws[coefficient.name].reshape(count, -1)
-        eta = coefficients @ self.matrix(frame).T
-        for group in self.design.groups:
-            name, sd = self.effect_name(group), draws[self.sd_name(group)].reshape(count, 1, 1)
-            # Newcomers are seeded by the name of their factor, and independent effects need seeds apart.
-            labelled = frame[[group.factor]].set_axis([name], axis=1)
-            effects, codes = groups.effects(draws, [name], sd, labelled, name, group.levels)
-            eta += effects[:, codes, 0] * group.values(frame)
-        return eta
+        return coefficients @ self.matrix(frame).T
 
     def _standard_name(self, group: GroupTerm) -> str:
         return stored_name(INTERNAL + self.effect_name(group))
@@ -301,6 +293,26 @@ class Unknowns:
             (g.codes(frame)[:, None] == range(len(g.levels))) * g.values(frame)[:, None] for g in groups
         ]
         return np.hstack([self.equation.x[:, self.order], *indicators])
+
+
+def predict(
+    equations: Sequence[Equation], draws: Draws, frame: pd.DataFrame, groups: rows.Groups
+) -> list[np.ndarray]:
+    """Give each equation's (draws, rows) linear predictor.
+
+    A factor's effects are looked up together, so that a newcomer's are independent of each other.
+    """
+    etas = {equation: equation.common_part(draws, frame) for equation in equations}
+    terms = [(equation, group) for equation in equations for group in equation.design.groups]
+    for factor, levels in {group.factor: group.levels for _, group in terms}.items():
+        own = [(equation, group) for equation, group in terms if group.factor == factor]
+        names = [equation.effect_name(group) for equation, group in own]
+        sds = np.column_stack([draws[equation.sd_name(group)] for equation, group in own])
+        cholesky = sds[:, :, None] * np.eye(len(own))
+        effects, codes = groups.effects(draws, names, cholesky, frame, factor, levels)
+        for position, (equation, group) in enumerate(own):
+            etas[equation] += effects[:, codes, position] * group.values(frame)
+    return list(etas.values())
 
 
 def residuals(unknowns: Sequence[Unknowns], responses: Sequence[np.ndarray]) -> list[Tensor]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Design
+from prefbayes.inputs.distinct import distinct_rows
 from prefbayes.messages import warn
 from prefbayes.models.families import Answers
 from prefbayes.results import rows
@@ -39,7 +40,7 @@ def average_effects(model: "Regression", draws: Draws, discrete: bool, prob: flo
     effects = list(_effects(model.linear[0].design, model.data, discrete))
     if not effects:
         raise ValueError("This regression has no predictor with a marginal effect.")
-    first, copies = rows.distinct_rows(model.data[list(model.predictors)])
+    first, copies = distinct_rows(model.data[list(model.predictors)])
     shares = np.bincount(copies) / len(copies)
     respond = partial(model.response, draws, groups=KNOWN)
     totals = 0.0

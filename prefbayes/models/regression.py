@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
-from prefbayes.graphs import Tensor
+from prefbayes.graphs import Tensor, shared
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import parse_formula
+from prefbayes.inputs.distinct import distinct_rows
 from prefbayes.inputs.responses import LeftSide
 from prefbayes.messages import listing, quiet, warn
 from prefbayes.models import conjugate as classic
 from prefbayes.models import families, linear_model, marginal
-from prefbayes.models.base import LIKELIHOOD, shared
-from prefbayes.models.linear import PRIOR_WIDTH, Equation, Scaling, Unknowns, declare_near, residuals
+from prefbayes.models.base import LIKELIHOOD
+from prefbayes.models.linear import PRIOR_WIDTH, Equation, Scaling, Unknowns, declare_near, predict, residuals
 from prefbayes.models.normal_errors import log_likelihood
 from prefbayes.models.priors import Distribution, Slot, distribution, read_priors
 from prefbayes.models.separation import separating_columns
@@ -151,7 +152,7 @@ class Regression(linear_model.LinearModel):
     def response(self, draws: Draws, frame: pd.DataFrame, groups: rows.Groups) -> families.Answers:
         """Give the distribution of the answers to complete rows, under each draw."""
         further = {name: linear_model.column_of(draws, self.priors, name) for name in self.further}
-        eta = self.linear[0].predict(draws, frame, groups)
+        (eta,) = predict(self.linear, draws, frame, groups)
         return families.Answers(self.family, eta, further | self.left.count_trials(frame))
 
     def answer_columns(self, sampled: np.ndarray) -> dict[str, Any]:
@@ -225,9 +226,7 @@ class Regression(linear_model.LinearModel):
         if self.family.name == "gaussian":
             return log_likelihood(residuals([unknowns], [y]), [[further["sigma"]]], shared(float(len(y))))
         # Identical rows are evaluated once, and counted.
-        first, copies = rows.distinct_rows(
-            self.data[list(dict.fromkeys([*self.predictors, *self.left.columns]))]
-        )
+        first, copies = distinct_rows(self.data[list(dict.fromkeys([*self.predictors, *self.left.columns]))])
         counts, total = np.bincount(copies).astype(float), 0.0
         for chosen, formula in self.family.pieces(y[first]):
             at = first[chosen]

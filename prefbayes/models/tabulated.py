@@ -10,8 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import pytensor.tensor as pt
 
-from prefbayes.graphs import Tensor, numpy_function
-from prefbayes.models.base import shared
+from prefbayes.graphs import Tensor, numpy_function, shared
 
 _REACH, _PER_UNIT = 200, 128
 _CELLS = 2 * _REACH * _PER_UNIT
