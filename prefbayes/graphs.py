@@ -137,6 +137,16 @@ def structure_key(output: Tensor, inputs: Sequence[Tensor]) -> str:
     return hashlib.sha256(repr(steps).encode()).hexdigest()[:32]
 
 
+def fingerprint(output: Tensor, parameters: Sequence[Tensor]) -> str:
+    """Hash a function of some parameters: its structure, and its data too."""
+    data = data_frontier(output, parameters)
+    parts = [
+        structure_key(output, [*parameters, *data]),
+        *(_content(np.asarray(array)) for array in evaluate(*data)),
+    ]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
 def _content(value: object) -> object:
     return (value.shape, hashlib.sha256(value.tobytes()).digest()) if isinstance(value, np.ndarray) else value
 

@@ -1,6 +1,5 @@
 """What every model is: an immutable statement about a table, which can be printed, fitted and simulated."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -18,11 +17,11 @@ from prefbayes.graphs import draw_forward, evaluate_draws
 from prefbayes.messages import listing, quiet, unknown, warn
 from prefbayes.models import priors as prior_specs
 from prefbayes.models.priors import Distribution, Slot
-from prefbayes.results import prediction, rows
+from prefbayes.results import prediction, rows, storage
 from prefbayes.results.fit import Fit
 from prefbayes.results.posterior import Draws, stored_name, to_dataset
 from prefbayes.sampling import nuts
-from prefbayes.sampling.settings import Sample, Settings, settle
+from prefbayes.sampling.settings import Sample, Settings, available_cores, settle
 
 LIKELIHOOD = "log likelihood"
 """The name of a `pm.Potential` that is the likelihood. Any other potential is part of the prior."""
@@ -57,6 +56,8 @@ class Model(ABC):
     outcome : Outcome
     notes : tuple of str
         What the user should know of this model and design. They are printed with it.
+    inner : Model or None
+        The model that this one is built on, which it takes in place of a table.
     """
 
     methods: ClassVar[tuple[str, ...]] = ("nuts",)
@@ -73,6 +74,7 @@ class Model(ABC):
     priors: Mapping[str, Slot]
     outcome: rows.Outcome
     notes: tuple[str, ...] = ()
+    inner: "Model | None" = None
 
     def __init__(
         self, *, source: Any, options: Mapping[str, Any], priors: Mapping[str, Slot], **attributes: Any
@@ -91,7 +93,7 @@ class Model(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send a worker process the recipe, which is much smaller than the graphs."""
-        return remake, (type(self), self.formula, self._recipe_data(), dict(self.options))
+        return remake, (type(self), self.formula, self.table, dict(self.options))
 
     def __repr__(self) -> str:
         return text.model_text(self)
@@ -171,6 +173,10 @@ class Model(ABC):
         """Give further paragraphs to print under a fit's estimates."""
         return []
 
+    def marginal_effects(self, draws: Draws, *, discrete: bool = True, prob: float = 0.95) -> pd.DataFrame:
+        """Tabulate each predictor's average effect on the expected answer."""
+        raise ValueError(f"Marginal effects are for a Regression, and this model is a {type(self).__name__}.")
+
     def for_method(self, method: str) -> Self:
         """Return the model that a sampling method fits, whose default priors may differ."""
         return self
@@ -200,8 +206,15 @@ class Model(ABC):
         stem = stem.removesuffix("2") if stem.endswith("sigma2") else stem
         return {stem, f"{stem}_centered", *([f"{stem}2"] if stem.endswith("sigma") else [])}
 
-    def _recipe_data(self) -> Any:
-        return self.table
+    def at(self, draws: Draws, name: str, setting: Mapping[str, Any]) -> np.ndarray:
+        """Give the draws of what a contrast compares: the mean answer, were every row given this setting."""
+        if name != self.outcome.label and name not in self.outcome.columns:
+            raise unknown("quantity for a contrast", name, [self.outcome.label])
+        return prediction.average_answer(self, draws, setting)
+
+    def further_log_likelihood(self, draws: Draws) -> np.ndarray | float:
+        """Give the log-likelihood of any data beyond the rows' answers."""
+        return 0.0
 
     # The same for every model
 
@@ -293,29 +306,50 @@ class Model(ABC):
         **options
             For NUTS, ``target_accept`` (0.8) and ``max_treedepth`` (10). For Metropolis, ``tau``.
         """
-        if method not in self.methods:
-            raise unknown(f"method for this {type(self).__name__}", method, self.methods)
-        if not (prior_only or self.has_answers):
-            raise ValueError(
-                f"{self.outcome.label!r} has no answers. A design alone can be simulated, or given to pb.recover."
-            )
-        cores = available_cores() if cores is None else cores
-        settings = Settings(
-            settle(seed), draws, tune, chains, cores, method, prior_only, progressbar, options
+        settings = self.settings(
+            seed=seed,
+            draws=draws,
+            tune=tune,
+            chains=chains,
+            cores=cores,
+            method=method,
+            prior_only=prior_only,
+            progressbar=progressbar,
+            **options,
         )
-        model = self.for_method(method)
-        if all(slot.is_fixed for slot in model.priors.values()) and not model.effects:
-            raise ValueError("Every parameter is fixed, so there is nothing to estimate. Use .simulate().")
-        limits.require(
-            model._draw_bytes(settings),
-            limits.DRAWS_BYTES,
-            "bytes of draws",
-            "Ask for fewer draws or chains.",
-        )
-        fit = model._fit(settings)
+        fit = self.run(settings)
         if problems := fit.sampling_problems():
             warn(" ".join(["Don't trust this fit yet.", *problems]))
         return fit
+
+    def settings(self, *, seed: int | None = None, cores: int | None = None, **arguments: Any) -> Settings:
+        """Check the arguments of `fit`, and settle the seed and the cores."""
+        named = {
+            key: arguments.pop(key)
+            for key in arguments.keys() & Settings.__dataclass_fields__.keys() - {"options"}
+        }
+        settings = Settings(
+            settle(seed), cores=available_cores() if cores is None else cores, options=arguments, **named
+        )
+        if settings.method not in self.methods:
+            raise unknown(f"method for this {type(self).__name__}", settings.method, self.methods)
+        return settings
+
+    def run(self, settings: Settings) -> Fit:
+        """Fit with checked settings, leaving any warning to the caller."""
+        if not (settings.prior_only or self.has_answers):
+            raise ValueError(
+                f"{self.outcome.label!r} has no answers. A design alone can be simulated, or given to pb.recover."
+            )
+        model = self.for_method(settings.method)
+        if all(slot.is_fixed for slot in model.priors.values()) and not model.effects:
+            raise ValueError("Every parameter is fixed, so there is nothing to estimate. Use .simulate().")
+        model.require_room(settings)
+        return model._fit(settings)
+
+    def result(self, idata: xr.DataTree, settings: Settings, versions: Mapping[str, str]) -> Fit:
+        """Join draws to this model."""
+        return Fit(self, idata, settings, versions)
 
     def prior_predictive(self, draws: int = 500, *, seed: int | None = None) -> xr.DataTree:
         """Draw parameters from the prior, and answers from each draw.
@@ -345,17 +379,18 @@ class Model(ABC):
         pandas.DataFrame
             The rows used, with simulated answers in the user's own columns and coding.
         """
-        return self.simulate_with_truth(values, settle(seed))[0]
+        return self.fixed_at(values).simulate_with_truth(settle(seed))[0]
 
-    def simulate_with_truth(
-        self, values: Mapping[str, Any] | None, seed: int
-    ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-        """Simulate answers, and also return every quantity that made them."""
+    def fixed_at(self, values: Mapping[str, Any] | None) -> Self:
+        """Make the model in which some quantities have known values."""
         with quiet():
-            model = self.replace(priors=self.as_fixed(values)) if values else self
-        fit = model._fit(Settings(seed, draws=4, tune=300, chains=1, prior_only=True, progressbar=False))
+            return self.replace(priors=self.as_fixed(values)) if values else self
+
+    def simulate_with_truth(self, seed: int) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+        """Simulate answers from the prior, and also return every quantity that made them."""
+        fit = self._fit(Settings(seed, draws=4, tune=300, chains=1, prior_only=True, progressbar=False))
         truth = {name: drawn[-1:] for name, drawn in fit.draws.items()}
-        answers = model.answer_columns(prediction.sample_answers(model, truth, seed)[0])
+        answers = self.answer_columns(prediction.sample_answers(self, truth, seed)[0])
         base = self.source[self.used] if isinstance(self.source, pd.DataFrame) else self.data
         return base.assign(**answers), {name: value[0] for name, value in truth.items()}
 
@@ -383,22 +418,20 @@ class Model(ABC):
         }
         if sample.stats:
             groups["sample_stats"] = to_dataset(sample.stats, {}, {})
-        return Fit(self, xr.DataTree.from_dict(groups), settings)
+        return self.result(xr.DataTree.from_dict(groups), settings, storage.versions())
 
-    def _draw_bytes(self, settings: Settings) -> int:
-        """Estimate the peak: the sampler's copy of each value, its own, and what is derived from it."""
+    def require_room(self, settings: Settings, fits: int = 1) -> None:
+        """Refuse fits whose draws would not fit in memory. Making them takes about twice what is kept."""
         sizes = [
             int(np.prod([len(self.coords.get(dim, [0])) for dim in dims])) for dims in self.dims.values()
         ]
-        return 16 * (len(self.priors) + sum(sizes)) * settings.chains * settings.draws
+        kept = 8 * (len(self.priors) + sum(sizes)) * settings.chains * settings.draws
+        limits.require(
+            (fits + 1) * kept, limits.DRAWS_BYTES, "bytes of draws", "Ask for fewer draws or chains."
+        )
 
     def _true_name(self, stored: str) -> str:
         return {stored_name(name): name for name in ("chain", "draw")}.get(stored, stored.replace("÷", "/"))
-
-
-def available_cores() -> int:
-    """Count the cores that this process may use."""
-    return getattr(os, "process_cpu_count", os.cpu_count)() or 1
 
 
 def remake(kind: Any, formula: str, data: Any, options: Mapping[str, Any]) -> Model:

@@ -14,10 +14,11 @@ from prefbayes.graphs import Tensor
 from prefbayes.inputs import price_lists, table
 from prefbayes.inputs.options import Options, Payment
 from prefbayes.inputs.tasks import Task, parse_task
-from prefbayes.messages import listing, quiet, unknown, warn
+from prefbayes.messages import choose, listing, quiet, unknown, warn
 from prefbayes.models import identification, planning
 from prefbayes.models.answers import DecisionResponse, total_log_likelihood
 from prefbayes.models.base import LIKELIHOOD, Model
+from prefbayes.models.pooling import in_units
 from prefbayes.models.population import Population
 from prefbayes.models.preferences import Preferences
 from prefbayes.models.priors import Distribution, read_priors
@@ -97,6 +98,12 @@ class DecisionModel(Model):
         }  # fmt: skip
         task = parse_task(formula)
         theory = self._theory(task, options)
+        # A worker process has only the built-in names, so a user's form travels as itself.
+        options |= {
+            key: form
+            for key in ("utility", "weighting", "discount", "noise")
+            if (form := getattr(theory, key)) and form not in registry.BUILT_IN
+        }
         kinds = planning.read_pooling(pooling, theory.parameters, subject)
         parsed = planning.read_formulas(options["formulas"], theory.parameters)
         covariates = [
@@ -260,6 +267,16 @@ class DecisionModel(Model):
             if name != "partial_correlations_z"
         }
 
+    def size_of(self, name: str) -> tuple[float, float]:
+        """Give a parameter's typical value, and a generous spread, on the natural scale."""
+        parameter = in_units(self.theory.parameters[name], self.theory.stake, self.theory.horizon)
+        return parameter.centre, parameter.natural_sd or parameter.spread * (abs(parameter.centre) or 1)
+
+    @property
+    def unpooled(self) -> tuple[str, ...]:
+        """The parameters that are estimated for each subject alone."""
+        return tuple(name for name, plan in self.population.plans.items() if plan.per_subject)
+
     @cached_property
     def preferences(self) -> Preferences:
         """The curves and equivalents that the parameters imply."""
@@ -316,6 +333,12 @@ class DecisionModel(Model):
                 f"each z is standard normal{', and correlated within a subject' if population.correlations else ''}"
             )
         return [*self.theory.equations(self.task), *((line, "") for line in lines)]
+
+    def at(self, draws: Draws, name: str, setting: Mapping[str, Any]) -> np.ndarray:
+        """Give the draws of what a contrast compares: the median subject's parameter, or the mean answer."""
+        if name == self.outcome.label or name in self.outcome.columns:
+            return super().at(draws, name, setting)
+        return choose("parameter for a contrast", name, self.preferences.typical(draws, setting))[:, 0]
 
     def displaced_priors(self, key: str) -> set[str]:
         """Name the priors that a new one replaces: a parameter's value stands for all of its own."""

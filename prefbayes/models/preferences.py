@@ -42,6 +42,17 @@ class Preferences:
             plan.per_subject for name, plan in self.model.population.plans.items() if name not in noise
         )
 
+    def people(self, draws: Draws, by: str | None, at: Mapping[str, Any] | None) -> tuple[Values, pd.Index]:
+        """Give the parameters and labels of the ``"typical"`` subject, or of each ``"subject"``."""
+        each = choose("value of by=", by, {"typical": False, "subject": True}) if by else not self.has_typical
+        if each and at:
+            raise ValueError("at= sets the typical subject's covariates. Each real subject has their own.")
+        if each:
+            return self.of_subjects(draws), self.model.population.subjects[1]
+        if not self.has_typical:
+            raise ValueError("Without pooling there is no typical subject. Use by='subject'.")
+        return self.typical(draws, at), pd.Index(["typical"])
+
     def typical(self, draws: Draws, at: Mapping[str, Any] | None = None) -> Values:
         """Give the median subject's parameters, with covariates at their means or as ``at`` sets them."""
         population, found = self.model.population, {}
@@ -123,6 +134,13 @@ class Preferences:
         (result,) = evaluate(*Valuation(theory, shown, self._rows(values, np.arange(people))).equivalents)
         expected = shown[0].expected_value if isinstance(shown[0], Lottery) else shown[0].amount
         return np.broadcast_to(result.T, _shape(values)), float(expected[0])
+
+    def risk_premium(self, lottery: str, values: Values) -> np.ndarray:
+        """Give a lottery's expected value less its certainty equivalent, as (draws, people)."""
+        if self.model.theory.discount:
+            raise ValueError(f"{self.model.title} values dated payments, which have no risk premium.")
+        equivalents, expected = self.equivalent(lottery, values)
+        return expected - equivalents
 
     def discount_factor(self, delay: float, values: Values) -> np.ndarray:
         """Give D(delay), as (draws, people)."""

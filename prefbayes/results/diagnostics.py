@@ -103,7 +103,8 @@ def _screen(name: str, array: xr.DataArray) -> list[tuple[float, str, np.ndarray
     return [(between[i], labels[i], values[..., i]) for i in np.argsort(-between)[:_SUSPECTS]]
 
 
-def _transitions(fit: "Fit") -> tuple[int, int, float]:
+def transitions(fit: "Fit") -> tuple[int, int, float]:
+    """Count the divergences and the trees at the depth limit, and find the smallest E-BFMI."""
     stats = fit.idata.get("sample_stats")
     if stats is None or "energy" not in stats:
         return 0, 0, np.nan
@@ -117,7 +118,7 @@ def sampling_problems(fit: "Fit") -> list[str]:
     if fit.settings.prior_only and "sample_stats" not in fit.idata:
         return []  # independent draws
     table, chains, total = fit.convergence, fit.settings.chains, fit.settings.chains * fit.settings.draws
-    divergences, deep_trees, e_bfmi = _transitions(fit)
+    divergences, deep_trees, e_bfmi = transitions(fit)
     ess = table[["ess_bulk", "ess_tail"]].min(axis=1)
     apart = table["r_hat"][table["r_hat"] > np.where(table["population"], R_HAT, SUBJECT_R_HAT)]
     few = ess[~(ess >= chains * np.where(table["population"], ESS_PER_CHAIN, SUBJECT_ESS_PER_CHAIN))]
@@ -150,7 +151,7 @@ def sampling_problems(fit: "Fit") -> list[str]:
 
 def diagnose(fit: "Fit") -> Diagnosis:
     """Run every check."""
-    divergences, deep_trees, e_bfmi = _transitions(fit)
+    divergences, deep_trees, e_bfmi = transitions(fit)
     problems, notes = sampling_problems(fit), []
     if 0 < divergences <= DIVERGENT_SHARE * fit.settings.chains * fit.settings.draws:
         notes.append("So few divergences seldom matter; fit(target_accept=0.95) usually removes them.")

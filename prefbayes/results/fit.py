@@ -1,6 +1,8 @@
 """The one result type."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,7 +13,7 @@ import xarray as xr
 
 from prefbayes.display import text
 from prefbayes.messages import choose
-from prefbayes.results import diagnostics, prediction
+from prefbayes.results import batch, diagnostics, hypotheses, prediction, scores, sensitivity, storage
 from prefbayes.results.posterior import Draws, by_name, describe, scalars
 from prefbayes.sampling.settings import Settings
 
@@ -72,6 +74,16 @@ class Fit:
     def convergence(self) -> pd.DataFrame:
         """R-hat and ESS of the population parameters and the worst-mixing subject values."""
         return diagnostics.convergence_table(self)
+
+    @cached_property
+    def psis_loo(self) -> scores.Score:
+        """LOO before any refit."""
+        return scores.psis_loo(self)
+
+    @property
+    def divergences(self) -> int:
+        """How many transitions diverged."""
+        return diagnostics.transitions(self)[0]
 
     def scalars(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Return (chain, draw) arrays for quantities such as ``gamma``, or entries such as ``gamma[7]``."""
@@ -182,6 +194,10 @@ class Fit:
         """
         return pd.Series(describe(prediction.r_squared(self), prob), name="r2", dtype=float)
 
+    def marginal_effects(self, *, discrete: bool = True, prob: float = 0.95) -> pd.DataFrame:
+        """Average each predictor's effect on the expected answer; see `Regression.marginal_effects`."""
+        return self.model.marginal_effects(self.draws, discrete=discrete, prob=prob)
+
     def log_likelihood(self) -> xr.DataArray:
         """Compute the log-likelihood of every row used under every draw. `loo` needs far less memory."""
         parts = prediction.log_likelihoods(self.model, self.draws, np.arange(len(self.model.data)))
@@ -192,3 +208,153 @@ class Fit:
         predictive = prediction.predictive_dataset(self, self.settings.seed)
         added = {"log_likelihood": self.log_likelihood().to_dataset(), "posterior_predictive": predictive}
         return xr.DataTree.from_dict(self.idata.to_dict() | added)
+
+    def loo(
+        self,
+        *,
+        refit: bool = False,
+        executor: Executor | None = None,
+        store: str | os.PathLike[str] | None = None,
+    ) -> scores.Score:
+        """Estimate how well the model predicts a row that it hasn't seen, by Pareto-smoothed LOO.
+
+        Parameters
+        ----------
+        refit : bool
+            Fit again without each row whose Pareto k is too high, in place of warning about it.
+        executor, store
+            As in `sweep`.
+
+        Returns
+        -------
+        Score
+            With ``elpd``, ``se``, ``p``, ``pointwise`` and ``pareto_k``, for the response as the formula writes it.
+        """
+        return scores.loo(self, refit, batch.Runner(executor, store, progressbar=self.settings.progressbar))
+
+    def waic(self) -> scores.Score:
+        """Compute WAIC, on the scale of `loo`."""
+        return scores.waic(self)
+
+    def sensitivity(self) -> pd.DataFrame:
+        """Check by power scaling, without a refit, whether the estimates lean on the priors.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each parameter, its sensitivity to the top-level ``prior`` and to the ``likelihood``
+            (0.05 and above counts), and a ``verdict`` in words.
+        """
+        return sensitivity.power_scale(self)
+
+    def hypothesis(self, text: str, *, rope: hypotheses.Rope | None = None) -> hypotheses.Hypothesis:
+        """Give the posterior probability of a statement.
+
+        Parameters
+        ----------
+        text : str
+            Such as ``"gamma_female < 0"`` or ``"exp(Intercept) > 1"``. A partially pooled parameter's name
+            means its ``_typical`` value, and ``gamma[7]`` is subject 7's. A bare quantity is tested against 0.
+        rope : (float, float), optional
+            A region of practical equivalence for the quantity, to get the mass below, inside and above it.
+        """
+        return hypotheses.of_fit(self, text, rope)
+
+    def contrast(
+        self, name: str, a: Mapping[str, Any], b: Mapping[str, Any], *, rope: hypotheses.Rope | None = None
+    ) -> hypotheses.Hypothesis:
+        """Compare two conditions on the natural scale: ``fit.contrast("lambda", {"cond": 1}, {"cond": 0})``.
+
+        Parameters
+        ----------
+        name : str
+            A decision model's parameter, for the median subject at the means of other covariates; or
+            any model's response, averaged over the rows used.
+        a, b : dict
+            The value of each covariate in the two conditions. The result is ``a`` less ``b``.
+        rope : (float, float), optional
+        """
+        return hypotheses.contrast(self, name, a, b, rope)
+
+    def difference(
+        self, other: "Fit", quantity: str, *, rope: hypotheses.Rope | None = None
+    ) -> hypotheses.Hypothesis:
+        """Compare a parameter, or an expression, with its value in a fit to separate data: this less that."""
+        return hypotheses.difference(self, other, quantity, rope)
+
+    def discount_factor(
+        self, delay: float, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """Estimate D(delay), the delay being in the unit of the data.
+
+        Parameters
+        ----------
+        delay : float
+        by : {"typical", "subject"}, optional
+            For the median subject, or for each. By default the former, if the model has one.
+        at : dict, optional
+            The typical subject's covariates. By default their means.
+        prob : float
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``mean``, ``sd``, ``lower`` and ``upper``, in one row or one for each subject.
+        """
+        return self._derive(lambda values: self.preferences.discount_factor(delay, values), by, at, prob)
+
+    def half_life(
+        self, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """Estimate the delay at which the discount factor falls to a half. See `discount_factor`."""
+        return self._derive(self.preferences.half_life, by, at, prob)
+
+    def equivalent(
+        self, option: str, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """Estimate the certainty equivalent of ``"lottery(100, 0.1)"`` or the present one of ``"payment(100, 30)"``.
+
+        The other arguments are those of `discount_factor`.
+        """
+        return self._derive(lambda values: self.preferences.equivalent(option, values)[0], by, at, prob)
+
+    def risk_premium(
+        self, lottery: str, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """Estimate a lottery's expected value less its certainty equivalent. See `equivalent`."""
+        return self._derive(lambda values: self.preferences.risk_premium(lottery, values), by, at, prob)
+
+    def share(self, condition: str, *, prob: float = 0.95) -> pd.Series:
+        """Estimate the share of the subjects who meet a condition: ``"beta < 1"`` for the present-biased."""
+        return pd.Series(
+            describe(self.preferences.share(condition, self.draws), prob), name=condition, dtype=float
+        )
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """Draw the natural overview of the fit, or the plot that ``kind`` names."""
+        from prefbayes.display import plots
+
+        return plots.plot_fit(self, kind, **options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page: methods, estimates, diagnostics, notes and plots."""
+        from prefbayes.display import html
+
+        html.write_report(self, path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit, with the columns that it used, to one netCDF file that `load` and ArviZ read."""
+        storage.write(storage.fit_tree(self), path)
+
+    @property
+    def preferences(self) -> Any:
+        """A decision model's curves and equivalents, as functions of its parameters."""
+        if not hasattr(self.model, "preferences"):
+            raise ValueError("This is for decision models, such as pb.RDU and pb.Discounting.")
+        return self.model.preferences
+
+    def _derive(
+        self, quantity: Callable[[Any], np.ndarray], by: str | None, at: Mapping[str, Any] | None, prob: float
+    ) -> pd.DataFrame:
+        values, people = self.preferences.people(self.draws, by, at)
+        return pd.DataFrame(describe(quantity(values), prob), index=people)

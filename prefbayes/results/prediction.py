@@ -1,6 +1,6 @@
 """Predictions, simulated answers and the pointwise log-likelihood, a chunk of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import xarray as xr
 
 from prefbayes.inputs import table
 from prefbayes.inputs.distinct import distinct_rows
-from prefbayes.messages import choose, count, name_rows, warn
+from prefbayes.messages import choose, count, name_rows, unknown, warn
 from prefbayes.results import rows
 from prefbayes.results.posterior import Draws, describe, draw_count, stored_name
 
@@ -95,6 +95,19 @@ def log_likelihoods(model: "Model", draws: Draws, positions: np.ndarray) -> Iter
     answers = model.outcome.answers[positions]
     for chunk, response in responses(model, draws, model.data.iloc[positions]):
         yield response.log_likelihood(answers[chunk])
+
+
+def average_answer(model: "Model", draws: Draws, setting: Mapping[str, Any]) -> np.ndarray:
+    """Average the expected answer over the rows used, with some predictors set to given values."""
+    for column in setting.keys() - set(model.predictors):
+        raise unknown("predictor", column, model.predictors)
+    frame = table.select(model.data.assign(**setting), model.predictors)
+    first, copies = distinct_rows(frame)
+    shares = np.bincount(copies) / len(copies)
+    return np.sum(
+        [response.mean() @ shares[chunk] for chunk, response in responses(model, draws, frame.iloc[first])],
+        axis=0,
+    )
 
 
 def r_squared(fit: "Fit") -> np.ndarray:

@@ -1,7 +1,6 @@
 """Run nutpie's NUTS on a compiled density, each chain from a point of our choosing."""
 
 import functools
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import numba
 import numpy as np
 from numba import types
 
+from prefbayes.sampling import interruption
 from prefbayes.sampling.kernel import Density
 
 _STATISTICS = {
@@ -38,7 +38,6 @@ class Runner:
     """Runs chains side by side, reports their progress, and stops them all when told to."""
 
     pool: ThreadPoolExecutor
-    stop: threading.Event
     advance: Callable[[int], object]
 
     def run(
@@ -60,7 +59,7 @@ class Runner:
             model, chains=1, cores=1, seed=int(seed), progress_bar=False, progress_callback=note,
             blocking=False, return_raw_trace=True, **options,
         )  # fmt: skip
-        while not self.stop.is_set():
+        while not interruption.abandoned():
             try:
                 (draws,), (stats,) = sampler.wait(timeout=0.1).get_arrow_trace()
             except TimeoutError:
@@ -75,12 +74,12 @@ class Runner:
 @contextmanager
 def runner(cores: int, advance: Callable[[int], object]) -> Iterator[Runner]:
     """Provide a runner whose chains end with the block, as they must after Ctrl-C."""
-    stop, pool = threading.Event(), ThreadPoolExecutor(cores)
-    try:
-        yield Runner(pool, stop, advance)
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+    with interruption.scope() as join:
+        pool = ThreadPoolExecutor(cores, initializer=join)
+        try:
+            yield Runner(pool, advance)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _read(draws: Any, stats: Any, keep: int) -> Chain:

@@ -12,6 +12,7 @@ import itertools
 import os
 import runpy
 import tempfile
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,8 +94,9 @@ def bind(log_density: Tensor, parameters: Sequence[Tensor], shapes: Sequence[tup
     """Compile a log density, unless its structure is known, and bind it to its present data."""
     data = data_frontier(log_density, parameters)
     key = structure_key(log_density, [*parameters, *data])
-    if key not in _CALLBACKS:
-        _CALLBACKS[key] = _load(key, log_density, parameters, data)
+    with _COMPILING:
+        if key not in _CALLBACKS:
+            _CALLBACKS[key] = _load(key, log_density, parameters, data)
     arrays = [
         np.array(array, dtype=tensor.dtype, order="C")
         for array, tensor in zip(evaluate(*data), data, strict=True)
@@ -106,6 +108,7 @@ def bind(log_density: Tensor, parameters: Sequence[Tensor], shapes: Sequence[tup
 
 
 _CALLBACKS: dict[str, Any] = {}
+_COMPILING = threading.Lock()
 
 
 def cache_folder() -> Path:

@@ -1,5 +1,6 @@
 """What every sampler is told, and what every sampler returns."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -29,6 +30,12 @@ class Settings:
                 raise ValueError(f"{name}= takes a whole number of at least {least}, not {value!r}.")
             object.__setattr__(self, name, int(value))
 
+    def arguments(self) -> dict[str, Any]:
+        """Write the settings as the arguments of ``Model.fit``, leaving the cores to the machine."""
+        return {name: value for name, value in vars(self).items() if name not in ("cores", "options")} | dict(
+            self.options
+        )
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -43,3 +50,8 @@ def settle(seed: int | np.random.Generator | None) -> int:
     if seed is None or isinstance(seed, np.random.Generator):
         return int(np.random.default_rng(seed).integers(2**31))
     return seed
+
+
+def available_cores() -> int:
+    """Count the cores that this process may use."""
+    return getattr(os, "process_cpu_count", os.cpu_count)() or 1

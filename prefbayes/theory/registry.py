@@ -6,7 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 
 from prefbayes.graphs import evaluate
-from prefbayes.messages import choose
+from prefbayes.messages import unknown
 from prefbayes.theory import discounting, noise, utility, weighting
 from prefbayes.theory.forms import Discount, Form, Utility, Weighting
 
@@ -42,7 +42,12 @@ def find(kind: type[Form], form: str | Form) -> Any:
         return register(form)
     if isinstance(form, Form):
         raise ValueError(f"{form.name!r} is a {form.kind}, and this task needs a {kind.kind}.")
-    return choose(kind.kind, form, {name: known for (of, name), known in _FORMS.items() if of == kind.kind})
+    known = {name: each for (of, name), each in _FORMS.items() if of == kind.kind}
+    if not isinstance(form, str) or form not in known:
+        raise ValueError(
+            f"{unknown(kind.kind, form, known)} A form of your own is known once pb.register has seen it."
+        )
+    return known[form]
 
 
 def _check(form: Form) -> None:

@@ -1,0 +1,111 @@
+"""Many fits: side by side, on any executor, surviving failures and resuming from a store."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tqdm import tqdm
+
+from prefbayes import limits
+from prefbayes.graphs import fingerprint
+from prefbayes.messages import quiet
+from prefbayes.results import storage
+from prefbayes.sampling import interruption
+from prefbayes.sampling.settings import Settings, available_cores
+
+if TYPE_CHECKING:
+    from prefbayes.models.base import Model
+    from prefbayes.results.fit import Fit
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What stands in a job's place when it raised."""
+
+    error: str
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Fits a model on one core, unless the store already holds that very fit."""
+
+    store: Path | None
+
+    def __call__(self, model: "Model", settings: Settings) -> "Fit":
+        """Return the fit."""
+        settings = replace(settings, cores=1, progressbar=False)
+        if self.store is None:
+            return model.run(settings)
+        model = model.for_method(settings.method)
+        path = self.store / f"{_identity(model, settings)}.nc"
+        with suppress(FileNotFoundError, storage.UnreadableError):
+            return storage.fit_from_tree(storage.read(path), model)
+        fit = model.run(settings)
+        self.store.mkdir(parents=True, exist_ok=True)
+        fit.save(path)
+        return fit
+
+
+def _identity(model: "Model", settings: Settings) -> str:
+    """Hash all that a fit depends on. The graph covers the code of a user's own form."""
+    graph = fingerprint(model.pymc.logp(), model.pymc.value_vars)
+    parts = [graph, storage.recipe(model), storage.table_bytes(model.table), settings, storage.versions()]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where and how jobs run. A job is a picklable function of a `Fitter`."""
+
+    executor: Executor | None = None
+    store: str | os.PathLike[str] | None = None
+    cores: int | None = None
+    progressbar: bool = True
+
+    def run[T](self, jobs: Sequence[Callable[[Fitter], T]], label: str) -> list[T | Failure]:
+        """Return each job's result or failure, in the jobs' order."""
+        require_room(len(jobs))
+        fitter = Fitter(None if self.store is None else Path(self.store).expanduser().resolve())
+        # The sampler releases the interpreter, so threads use every core and share compiled models.
+        with interruption.scope() as join:
+            pool = self.executor or ThreadPoolExecutor(self.cores or available_cores(), initializer=join)
+            futures = [pool.submit(_attempt, job, fitter) for job in jobs]
+            try:
+                for _ in tqdm(
+                    as_completed(futures),
+                    label,
+                    len(jobs),
+                    unit=" fits",
+                    delay=0.5,
+                    leave=False,
+                    disable=not self.progressbar,
+                ):
+                    pass
+            finally:
+                for future in futures:
+                    future.cancel()
+                if pool is not self.executor:
+                    pool.shutdown(wait=False)
+        return [_failure(error) if (error := future.exception()) else future.result() for future in futures]
+
+
+def require_room(fits: int) -> None:
+    """Refuse a study that is too large, before its models are made."""
+    limits.require(fits, limits.STUDY_FITS, "fits in a study", "Split it into several.")
+
+
+def _attempt[T](job: Callable[[Fitter], T], fitter: Fitter) -> T | Failure:
+    try:
+        with quiet():
+            return job(fitter)
+    except Exception as error:  # one bad scenario or replication must not lose the others
+        return _failure(error)
+
+
+def _failure(error: BaseException) -> Failure:
+    return Failure(f"{type(error).__name__}: {error}")

@@ -1,0 +1,206 @@
+"""Posterior probabilities of statements about parameters."""
+
+import ast
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.display.text import number
+from prefbayes.inputs.expressions import Expression, parse_expression
+from prefbayes.messages import listing, unknown
+from prefbayes.results.posterior import describe
+
+if TYPE_CHECKING:
+    from prefbayes.results.fit import Fit
+
+type Rope = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """The answer to a question about the posterior.
+
+    Attributes
+    ----------
+    text : str
+        The statement whose probability this is.
+    probability : float
+        With a ROPE, the mass inside it.
+    quantity : str
+        What ``draws`` are of: the expression, or the side of a comparison that varies. Empty for a
+        compound statement, which has no draws.
+    draws : numpy.ndarray or None
+    rope : (float, float) or None
+        The region of practical equivalence.
+    below, inside, above : float or None
+        The mass on each side of the ROPE and in it.
+    notes : tuple of str
+    """
+
+    text: str
+    probability: float
+    quantity: str = ""
+    draws: np.ndarray | None = field(default=None, repr=False)
+    rope: Rope | None = None
+    below: float | None = None
+    inside: float | None = None
+    above: float | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def estimate(self) -> pd.Series:
+        """The quantity's ``mean``, ``sd``, and 95% interval from ``lower`` to ``upper``."""
+        if self.draws is None:
+            raise ValueError(f"{self.text!r} is a compound statement, which has no one quantity to estimate.")
+        return pd.Series(describe(self.draws), name=self.quantity, dtype=float)
+
+    def __repr__(self) -> str:
+        lines = [f"P({self.text}) = {self.probability:.3f}"]
+        if self.rope:
+            lines.append(f"Below the ROPE {self.below:.3f}, inside {self.inside:.3f}, above {self.above:.3f}")
+        if self.draws is not None:
+            mean, _, lower, upper = map(number, self.estimate)
+            lines.append(f"{self.quantity}: mean {mean}, 95% interval {lower} to {upper}")
+        return "\n".join([*lines, *self.notes])
+
+    def plot(self, **options: Any) -> Any:
+        """Draw the quantity's posterior with its interval and ROPE. Takes ``ax=``."""
+        from prefbayes.display import plots
+
+        return plots.plot_hypothesis(self, **options)
+
+
+def of_quantity(
+    quantity: str, draws: np.ndarray, rope: Rope | None, notes: tuple[str, ...] = ()
+) -> Hypothesis:
+    """Ask whether a quantity is positive or, given a ROPE, inside it."""
+    if rope is None:
+        return Hypothesis(f"{quantity} > 0", float(np.mean(draws > 0)), quantity, draws, notes=notes)
+    if np.shape(rope) != (2,) or not rope[0] < rope[1]:
+        raise ValueError(f"rope= takes a lower and a higher limit, as in (0.97, 1.03); got {rope!r}.")
+    lower, upper = map(float, rope)
+    below, above = float(np.mean(draws < lower)), float(np.mean(draws > upper))
+    inside = float(np.mean((draws >= lower) & (draws <= upper)))
+    return Hypothesis(
+        f"{lower:g} <= {quantity} <= {upper:g}",
+        inside,
+        quantity,
+        draws,
+        (lower, upper),
+        below,
+        inside,
+        above,
+        notes,
+    )
+
+
+def evaluate(
+    text: str, rope: Rope | None, names: Collection[str], read: Callable[[str], np.ndarray]
+) -> Hypothesis:
+    """Evaluate a statement, reading the draws of each name in it.
+
+    A parameter that is known only through its ``_typical`` among ``names`` stands for that, and a note says so.
+    """
+    expression = parse_expression(text)
+    if not expression.names or expression.text_names:
+        raise ValueError(f"A hypothesis is arithmetic on parameters, such as 'gamma < 1'; got {text!r}.")
+    meant = {
+        name: f"{name}_typical" if name not in names and f"{name}_typical" in names else name
+        for name in expression.names
+    }
+    values = {name: read(meaning) for name, meaning in meant.items()}
+    notes = tuple(
+        f"{name} stands for {meaning}, the median subject's value."
+        for name, meaning in meant.items()
+        if name != meaning
+    )
+
+    def draws_of(part: Expression) -> np.ndarray:
+        draws = part.evaluate(values)
+        if (undefined := ~np.isfinite(draws)).any():
+            raise ValueError(f"{part.text} is undefined or infinite in {undefined.mean():.1%} of the draws.")
+        return draws
+
+    if not expression.is_condition:
+        return of_quantity(expression.text, draws_of(expression), rope, notes)
+    if any(isinstance(node, ast.Eq | ast.NotEq) for node in ast.walk(expression.tree)):
+        raise ValueError(
+            "A continuous parameter equals any one value with probability 0. Give the quantity, and rope=(lower, upper)."
+        )
+    side, threshold = _varying_side(expression)
+    if rope is not None:
+        result = of_quantity(side.text, draws_of(side), rope, notes) if side else None
+        if result is None or not rope[0] <= threshold <= rope[1]:
+            raise ValueError(
+                f"With rope=, give the quantity that the region is for, not the statement {text!r}."
+            )
+        return result
+    return Hypothesis(
+        expression.text,
+        float(draws_of(expression).mean()),
+        side.text if side else "",
+        draws_of(side) if side else None,
+        notes=notes,
+    )
+
+
+def _varying_side(condition: Expression) -> tuple[Expression | None, float]:
+    """Write a comparison as one quantity against a number."""
+    if not isinstance(condition.tree, ast.Compare):
+        return None, 0.0
+    sides = [Expression.of(tree) for tree in (condition.tree.left, *condition.tree.comparators)]
+    varying, fixed = [s for s in sides if s.names], [s for s in sides if not s.names]
+    if len(varying) == 1:
+        return varying[0], float(fixed[0].evaluate({}))
+    return (
+        Expression.of(ast.BinOp(sides[0].tree, ast.Sub(), sides[1].tree)) if len(sides) == 2 else None
+    ), 0.0
+
+
+def of_fit(fit: "Fit", text: str, rope: Rope | None) -> Hypothesis:
+    """Evaluate a statement about a fit's parameters."""
+    plain = {name: values for name, values in fit.draws.items() if values.ndim == 1}
+
+    def read(name: str) -> np.ndarray:
+        if name in plain:
+            return plain[name]
+        if name not in fit.draws and not any(name.startswith(f"{known}[") for known in fit.draws):
+            raise unknown("parameter", name, fit.draws)
+        entries = fit.scalars([name])
+        if name not in entries:
+            raise ValueError(
+                f"{name} has many values. Name one, such as {listing(entries, 3)}, or see fit.share()."
+            )
+        return entries[name].ravel()
+
+    return evaluate(text, rope, plain, read)
+
+
+def contrast(
+    fit: "Fit", name: str, a: Mapping[str, Any], b: Mapping[str, Any], rope: Rope | None
+) -> Hypothesis:
+    """Compare a quantity between two settings of the covariates, on its natural scale."""
+    labels = [f"{name}({', '.join(f'{column} = {value}' for column, value in at.items())})" for at in (a, b)]
+    first, second = (fit.model.at(fit.draws, name, at) for at in (a, b))
+    return of_quantity(" - ".join(labels), first - second, rope)
+
+
+def difference(fit: "Fit", other: "Fit", text: str, rope: Rope | None) -> Hypothesis:
+    """Compare a quantity between two fits to separate data."""
+    if parse_expression(text).is_condition:
+        raise ValueError(f"A difference is of a quantity, such as 'gamma', not of the statement {text!r}.")
+    first, second = (of_fit(each, text, None) for each in (fit, other))
+    assert first.draws is not None and second.draws is not None
+    # Two fits with one seed have correlated draws, which would make the difference look too sure.
+    rng, size = np.random.default_rng(fit.settings.seed), min(len(first.draws), len(second.draws))
+    draws = rng.permutation(first.draws)[:size] - rng.permutation(second.draws)[:size]
+    note = "The two posteriors are taken to be independent, as they are for separate samples."
+    return of_quantity(
+        f"{first.quantity} in this fit - in the other",
+        draws,
+        rope,
+        (*dict.fromkeys(first.notes + second.notes), note),
+    )

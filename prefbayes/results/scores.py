@@ -1,0 +1,157 @@
+"""How well a fit predicts answers that it hasn't seen: LOO and WAIC, a chunk of rows at a time."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.inputs.distinct import distinct, distinct_rows
+from prefbayes.messages import count, name_rows, warn
+from prefbayes.results import batch, prediction, rows
+
+if TYPE_CHECKING:
+    from prefbayes.results.fit import Fit
+
+QUESTIONS = {"row": "new answers from known subjects", "subject": "new subjects"}
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """An estimate of the expected log predictive density (elpd). Higher is better.
+
+    Attributes
+    ----------
+    method : str
+    pointwise : pandas.Series
+        The elpd of each row, on the user's index, or of each subject.
+    p : float
+        The effective number of parameters.
+    pareto_k : pandas.Series or None
+        For LOO, each row's diagnostic; 0 where the row was refitted.
+    good_k : float
+        The largest Pareto k that can be trusted with this many draws.
+    by : str
+        What was held out: a ``"row"`` or a ``"subject"``.
+    """
+
+    method: str
+    pointwise: pd.Series
+    p: float
+    pareto_k: pd.Series | None = None
+    good_k: float = 0.7
+    by: str = "row"
+
+    @property
+    def elpd(self) -> float:
+        """The total."""
+        return float(self.pointwise.to_numpy().sum())
+
+    @property
+    def se(self) -> float:
+        """Its standard error."""
+        return float(np.sqrt(len(self.pointwise) * self.pointwise.to_numpy().var()))
+
+    @property
+    def doubtful(self) -> np.ndarray:
+        """The positions whose Pareto k is too high."""
+        return np.flatnonzero([] if self.pareto_k is None else ~(self.pareto_k <= self.good_k))
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{self.method}: elpd {self.elpd:.1f} (se {self.se:.1f}), p {self.p:.1f}, over {count(len(self.pointwise), self.by)}"
+        ]
+        if self.pareto_k is not None:
+            lines.append(
+                f"Pareto k is above {self.good_k:.2f} in {count(len(self.doubtful), 'row')}; the largest is {self.pareto_k.max():.2f}."
+            )
+        return "\n".join(lines)
+
+
+def log_mean_exp(values: np.ndarray) -> np.ndarray:
+    """Average over the first axis, on the log scale."""
+    top = values.max(axis=0)
+    return top + np.log(np.exp(values - top).mean(axis=0))
+
+
+def kinds_of_row(fit: "Fit") -> tuple[np.ndarray, np.ndarray]:
+    """Find the rows with distinct predictors and answers; the others repeat their log-likelihood."""
+    model = fit.model
+    if not model.has_answers:
+        raise ValueError("The model has no answers to predict.")
+    shown = distinct_rows(model.data[list(model.predictors)])[1]
+    return distinct(len(shown), shown, *model.outcome.answers.reshape(len(shown), -1).T)
+
+
+def _pointwise(fit: "Fit", statistics: Callable[[np.ndarray], tuple[np.ndarray, ...]]) -> list[pd.Series]:
+    if fit.settings.prior_only:
+        raise ValueError(
+            "This fit ignored the answers, so there is nothing to leave out. Fit it without prior_only."
+        )
+    first, copies = kinds_of_row(fit)
+    table = np.hstack([statistics(part) for part in prediction.log_likelihoods(fit.model, fit.draws, first)])
+    return [pd.Series(column[copies], fit.model.data.index) for column in table]
+
+
+def waic(fit: "Fit") -> Score:
+    """Compute the widely applicable information criterion, on the elpd scale."""
+    fitted, penalty = _pointwise(fit, lambda part: (log_mean_exp(part), part.var(axis=0, ddof=1)))
+    if (unsteady := penalty > 0.4).any():
+        warn(
+            f"WAIC is unreliable here: the log-likelihood's variance is above 0.4 in {name_rows(penalty.index[unsteady])}. Use fit.loo()."
+        )
+    return Score("WAIC", fitted - penalty, float(penalty.sum()))
+
+
+def psis_loo(fit: "Fit") -> Score:
+    """Estimate leave-one-out cross-validation by ArviZ's Pareto-smoothed importance sampling."""
+    from arviz_stats.base import array_stats
+
+    total = fit.settings.chains * fit.settings.draws
+    efficiency = float(np.clip(np.nan_to_num(fit.convergence["ess_bulk"].mean() / total, nan=1), 0.01, 1))
+
+    def statistics(part: np.ndarray) -> tuple[np.ndarray, ...]:
+        fitted = log_mean_exp(part)
+        elpd, k = fitted.copy(), np.zeros(part.shape[1])
+        # A row that no parameter moves needs no weights, and has no tail to fit.
+        varying = np.flatnonzero(np.ptp(part, axis=0) > 1e-8)
+        if len(varying):
+            ratios = np.ascontiguousarray(part.T[varying])
+            with np.errstate(all="ignore"):
+                weights, k[varying] = array_stats.psislw(ratios, r_eff=efficiency)
+            elpd[varying] = log_mean_exp((weights + ratios).T) - log_mean_exp(weights.T)
+        return fitted, elpd, k
+
+    fitted, elpd, k = _pointwise(fit, statistics)
+    return Score("LOO", elpd, float(fitted.sum() - elpd.sum()), k, min(1 - 1 / np.log10(total), 0.7))
+
+
+def loo(fit: "Fit", refit: bool, runner: batch.Runner) -> Score:
+    """Give LOO, replacing doubtful rows by exact refits on request, and report those that remain."""
+    score = fit.psis_loo
+    if refit and len(doubtful := score.doubtful):
+        assert score.pareto_k is not None
+        jobs = [functools.partial(_without_row, fit.model, fit.settings, int(row)) for row in doubtful]
+        pointwise, k = score.pointwise.copy(), score.pareto_k.copy()
+        for row, result in zip(doubtful, runner.run(jobs, "Refitting"), strict=True):
+            if isinstance(result, batch.Failure):
+                warn(f"The refit without {name_rows(k.index[[row]])} failed: {result.error}")
+            else:
+                pointwise.iloc[row], k.iloc[row] = result, 0.0
+        score = replace(
+            score, pointwise=pointwise, pareto_k=k, p=score.p + score.elpd - float(pointwise.sum())
+        )
+    if len(score.doubtful):
+        warn(
+            f"Pareto k is above {score.good_k:.2f} in {count(len(score.doubtful), 'row')} of {len(score.pointwise):,}, so LOO may be too kind "
+            f"there: {name_rows(score.pointwise.index[score.doubtful])}. refit=True fits the model again without each."
+        )
+    return score
+
+
+def _without_row(model: Any, settings: Any, row: int, fitter: batch.Fitter) -> float:
+    fit = fitter(model.on(model.data.iloc[np.arange(len(model.data)) != row]), settings)
+    response = fit.model.response(fit.draws, model.data.iloc[[row]], rows.Groups(rows.drawn(settings.seed)))
+    return float(log_mean_exp(response.log_likelihood(model.outcome.answers[[row]]))[0])

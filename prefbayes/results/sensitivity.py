@@ -1,0 +1,51 @@
+"""Power scaling: how far the posterior moves when the prior, or the likelihood, counts for a little more."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from prefbayes.results import prediction, scores
+from prefbayes.results.posterior import to_dataset
+
+if TYPE_CHECKING:
+    from prefbayes.results.fit import Fit
+
+THRESHOLD = 0.05
+_VERDICTS = {
+    (False, False): "not sensitive to the prior",
+    (False, True): "not sensitive to the prior",
+    (True, True): "the prior and the data conflict, so the estimate is a compromise",
+    (True, False): "the prior decides, as the data say little",
+}
+
+
+def power_scale(fit: "Fit") -> pd.DataFrame:
+    """Measure each reported parameter's sensitivity; see `Fit.sensitivity`."""
+    from arviz_stats import psense
+
+    if fit.settings.prior_only:
+        raise ValueError("This fit ignored the answers, so it is all prior. Fit it without prior_only.")
+    model, shape = fit.model, (fit.settings.chains, fit.settings.draws)
+    # Only top-level priors are scaled: a population's law is part of the model, not a belief about it.
+    free = [name for name, slot in model.priors.items() if not slot.is_fixed]
+    prior = sum(
+        (model.log_prior(name, fit.draws[name]).reshape(*shape, -1).sum(axis=2) for name in free),
+        np.zeros(shape),
+    )
+    first, copies = scores.kinds_of_row(fit)
+    counts, likelihood = np.bincount(copies), model.further_log_likelihood(fit.draws)
+    for part in prediction.log_likelihoods(model, fit.draws, first):
+        likelihood, counts = likelihood + part @ counts[: part.shape[1]], counts[part.shape[1] :]
+
+    values = fit.population or fit.scalars(model.by_subject[0])
+    posterior = to_dataset({"value": np.stack(list(values.values()), axis=2)}, {"value": ["parameter"]}, {})
+    table = pd.DataFrame(0.0, index=list(values), columns=["prior", "likelihood"])
+    for group, total in (("prior", prior), ("likelihood", np.reshape(likelihood, shape))):
+        if np.ptp(total) > 0:  # flat priors have nothing to scale
+            data = xr.DataTree.from_dict(
+                {"posterior": posterior, f"log_{group}": to_dataset({"total": total - total.mean()}, {}, {})}
+            )
+            table[group] = psense(data, group=group)["value"].to_numpy()
+    return table.assign(verdict=[_VERDICTS[moved] for moved in map(tuple, (table >= THRESHOLD).to_numpy())])

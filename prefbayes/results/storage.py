@@ -1,0 +1,167 @@
+"""The saved-file format: one netCDF tree with a JSON spec. No part of it is code."""
+
+import functools
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from prefbayes.results import prediction
+from prefbayes.sampling.settings import Settings
+from prefbayes.theory.forms import Form
+
+if TYPE_CHECKING:
+    from prefbayes.models.base import Model
+    from prefbayes.results.fit import Fit
+
+FORMAT = 1
+_SPEC = "prefbayes"
+
+
+class UnreadableError(ValueError):
+    """A file is not a whole prefbayes file."""
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    """Name the versions of the libraries that decide a fit's numbers."""
+    return {
+        name: version(name) for name in ("prefbayes", "pymc", "pytensor", "nutpie", "numba", "numpy", "arviz")
+    }
+
+
+def tree(kind: str, spec: Mapping[str, Any], groups: Mapping[str, Any]) -> xr.DataTree:
+    """Put groups, which may be tables or other trees, under a versioned spec."""
+    children = {
+        name: xr.DataTree(_table_group(g))
+        if isinstance(g, pd.DataFrame)
+        else xr.DataTree(g)
+        if isinstance(g, xr.Dataset)
+        else g
+        for name, g in groups.items()
+    }
+    text = json.dumps({"format": FORMAT, "kind": kind, **spec}, default=_plain)
+    return xr.DataTree(xr.Dataset(attrs={_SPEC: text}), children)
+
+
+def spec_of(saved: xr.DataTree) -> dict[str, Any]:
+    """Read a tree's spec."""
+    return json.loads(saved.attrs[_SPEC])
+
+
+def write(saved: xr.DataTree, path: str | os.PathLike[str]) -> None:
+    """Write a tree, so that the path holds either the old file or the whole new one."""
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
+    content = saved.to_netcdf(engine="h5netcdf")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> xr.DataTree:
+    """Read a whole tree into memory, leaving no file open."""
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            saved = xr.load_datatree(file, engine="h5netcdf")
+        except (OSError, ValueError, KeyError, RuntimeError) as error:
+            raise UnreadableError(
+                f"{path} is not a whole netCDF file: it is cut short, damaged, or of another kind."
+            ) from error
+    try:
+        saved_format = int(spec_of(saved)["format"])
+    except (KeyError, TypeError, ValueError):
+        raise UnreadableError(
+            f"{path} is a netCDF file, but prefbayes didn't save it. ArviZ may open it."
+        ) from None
+    if saved_format > FORMAT:
+        raise UnreadableError(
+            f"{path} has format {saved_format}, and this prefbayes reads up to {FORMAT}. Upgrade prefbayes."
+        )
+    return saved
+
+
+def table_bytes(frame: pd.DataFrame) -> bytes:
+    """Write a table as an Arrow file, which keeps its index, dtypes and order of categories."""
+    import pyarrow
+
+    if frame.index.inferred_type.startswith("mixed") and frame.index.nlevels == 1:
+        frame = frame.set_axis(frame.index.astype(str))  # an Arrow column has one type
+    content, sink = pyarrow.Table.from_pandas(frame), pyarrow.BufferOutputStream()
+    with pyarrow.ipc.new_file(
+        sink, content.schema, options=pyarrow.ipc.IpcWriteOptions(compression="zstd")
+    ) as writer:
+        writer.write_table(content)
+    return sink.getvalue().to_pybytes()
+
+
+def table_of(group: xr.DataTree) -> pd.DataFrame:
+    """Read a table back from its group."""
+    import pyarrow
+
+    return pyarrow.ipc.open_file(group["arrow"].to_numpy().tobytes()).read_pandas()
+
+
+def _table_group(frame: pd.DataFrame) -> xr.Dataset:
+    return xr.Dataset({"arrow": ("byte", np.frombuffer(table_bytes(frame), np.uint8))})
+
+
+def recipe(model: "Model") -> dict[str, Any]:
+    """Describe a model by its class, its arguments and the priors that they resolved to."""
+    return {
+        "class": type(model).__name__,
+        "formula": model.formula,
+        "options": {
+            key: value.name if isinstance(value, Form) else value for key, value in model.options.items()
+        },
+        "priors": {name: slot.prior for name, slot in model.priors.items()},
+        "on": recipe(model.inner) if model.inner else None,
+    }
+
+
+def checksum(fit: "Fit") -> float:
+    """Sum up what the model makes of one draw, to show on loading that it still means the same."""
+    model, draw = fit.model, {name: values[:1] for name, values in fit.draws.items()}
+    rows = np.arange(0, len(model.data), max(1, len(model.data) // 200))
+    response = model.response(draw, model.data.iloc[rows], prediction.KNOWN)
+    values = response.log_likelihood(model.outcome.answers[rows]) if model.has_answers else response.mean()
+    return float(np.arcsinh(values[np.isfinite(values)]).sum())
+
+
+def fit_tree(fit: "Fit") -> xr.DataTree:
+    """Lay a fit out for saving."""
+    spec = {
+        "model": recipe(fit.model),
+        "settings": asdict(fit.settings),
+        "versions": dict(fit.versions),
+        "checksum": checksum(fit),
+    }
+    groups = {name: group.to_dataset() for name, group in fit.idata.children.items()}
+    return tree("fit", spec, groups | {"table": fit.model.table})
+
+
+def fit_from_tree(saved: xr.DataTree, model: "Model") -> "Fit":
+    """Join saved draws to their model."""
+    spec = spec_of(saved)
+    idata = xr.DataTree.from_dict(
+        {name: group.to_dataset() for name, group in saved.children.items() if name != "table"}
+    )
+    return model.result(idata, Settings(**spec["settings"]), spec["versions"])
+
+
+def _plain(value: Any) -> Any:
+    """Give JSON what it can't write by itself: NumPy's numbers, and a prior's two fields."""
+    return value.item() if isinstance(value, np.generic) else asdict(value)

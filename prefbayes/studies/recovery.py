@@ -1,0 +1,210 @@
+"""Could this design have found the effect? Simulate, refit, and compare with the truth."""
+
+import functools
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.display.text import number
+from prefbayes.messages import choose, count, warn
+from prefbayes.models.base import Model
+from prefbayes.results import batch, hypotheses, storage
+from prefbayes.results.posterior import by_name, describe, thin
+from prefbayes.sampling.settings import Settings
+
+RANKS = 99
+"""A true value is ranked among this many thinned draws, so a rank runs from 0 to this."""
+_KEPT_DRAWS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recovery:
+    """What refitting simulated answers gave back.
+
+    Attributes
+    ----------
+    estimates : pandas.DataFrame
+        A row for each ``replication``, ``parameter`` and, where it has one, ``subject``: the ``truth``,
+        the posterior's ``mean``, ``sd`` and 95% interval, and the ``rank`` of the truth among 99 draws.
+    replications : pandas.DataFrame
+        Each one's ``seed``, whether it ``converged``, and any ``error``.
+    draws : pandas.DataFrame
+        Thinned draws of the population parameters, indexed by replication.
+    from_prior : bool
+        Whether every true value was drawn from the prior, without which ranks need not be uniform.
+    """
+
+    estimates: pd.DataFrame
+    replications: pd.DataFrame
+    draws: pd.DataFrame
+    from_prior: bool
+
+    def __repr__(self) -> str:
+        runs, truths = self.replications, "drawn from the prior" if self.from_prior else "given"
+        failed = int(runs["error"].count())
+        heading = f"Recovery over {count(len(runs), 'replication')}, true values {truths}; {failed} failed, {(~runs['converged']).sum() - failed} did not converge"
+        return f"{heading}\n{self.summary().to_string(float_format=number)}"
+
+    @property
+    def ranks(self) -> pd.DataFrame:
+        """Calibration ranks, a row for each replication. Of subjects, whose ranks are dependent, the first."""
+        first = self.estimates.drop_duplicates(["replication", "parameter"])
+        return first.pivot_table(index="replication", columns="parameter", values="rank", sort=False)
+
+    def summary(self) -> pd.DataFrame:
+        """Tabulate how well each parameter was recovered.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By parameter: ``bias`` and ``rmse`` of the posterior mean, the mean posterior ``sd``, the
+            ``coverage`` of 95% intervals, and the ``correlation`` of true and estimated values (for a
+            subject's parameter, between subjects, averaged over replications). ``rank_p`` is the
+            p-value of a chi-squared test that the ranks are uniform; it needs truths from the prior.
+        """
+        from scipy.stats import chisquare
+
+        ranks, lines = self.ranks, {}
+        for name, rows in self.estimates.groupby("parameter", sort=False):
+            error = rows["mean"] - rows["truth"]
+            samples = (
+                [part for _, part in rows.groupby("replication")] if rows["subject"].notna().any() else [rows]
+            )
+            correlations = [
+                part["truth"].corr(part["mean"]) for part in samples if part["truth"].nunique() > 1
+            ]
+            own = ranks[name].dropna()
+            bins = next(size for size in (10, 5, 4, 2) if len(own) >= 5 * size or size == 2)
+            lines[name] = {
+                "bias": error.mean(),
+                "rmse": np.sqrt((error**2).mean()),
+                "sd": rows["sd"].mean(),
+                "coverage": rows["truth"].between(rows["lower"], rows["upper"]).mean(),
+                "correlation": np.mean(correlations) if correlations else np.nan,
+                "rank_p": chisquare(np.histogram(own, bins, (0, RANKS + 1))[0]).pvalue
+                if self.from_prior
+                else np.nan,
+            }
+        return pd.DataFrame.from_dict(lines, orient="index")
+
+    def power(self, text: str, *, rope: hypotheses.Rope | None = None, threshold: float = 0.95) -> float:
+        """Give the share of replications in which a hypothesis has at least the ``threshold`` probability.
+
+        ``text`` and ``rope`` are as in `Fit.hypothesis`, on population-level parameters.
+        """
+        probabilities = []
+        for _, draws in self.draws.groupby(level=0):
+            columns = {name: column.to_numpy() for name, column in draws.items()}
+            read = functools.partial(choose, "parameter", options=columns)
+            probabilities.append(hypotheses.evaluate(text, rope, columns, read).probability)
+        if not probabilities:
+            raise ValueError("There are no population-level parameters to test.")
+        return float(np.mean(np.array(probabilities) >= threshold))
+
+    def plot(self, kind: str = "estimates", **options: Any) -> Any:
+        """Draw the ``"estimates"`` against the truth, or histograms of the ``"ranks"``."""
+        from prefbayes.display import plots
+
+        return plots.plot_recovery(self, kind, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the study to one netCDF file, which `load` reads."""
+        tables = {"estimates": self.estimates, "replications": self.replications, "draws": self.draws}
+        storage.write(storage.tree("recovery", {"from_prior": self.from_prior}, tables), path)
+
+
+def recover(
+    model: Model,
+    replications: int = 50,
+    *,
+    values: Mapping[str, Any] | None = None,
+    simulate_from: Model | None = None,
+    executor: Executor | None = None,
+    store: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Recovery:
+    """Simulate answers to a model's design, refit, and see how well the truth comes back.
+
+    Parameters
+    ----------
+    model : Model
+        Its answers are ignored, and its answer column may be empty.
+    replications : int
+    values : dict, optional
+        True values, as in `Model.simulate`. The others are drawn from the prior each time.
+    simulate_from : Model, optional
+        Another model of the same design to make the answers, to see what a wrong theory costs.
+    executor, store
+        As in `sweep`.
+    **settings
+        The arguments of `Model.fit`. The seed reproduces the whole study.
+    """
+    if not isinstance(replications, int | np.integer) or replications < 1:
+        raise ValueError(f"replications= takes a positive whole number, not {replications!r}.")
+    batch.require_room(replications)
+    chosen = model.settings(**settings)
+    model = model.for_method(chosen.method)
+    model.require_room(chosen)
+    if chosen.chains * chosen.draws < RANKS:
+        raise ValueError(f"Ranks need at least {RANKS} draws in all.")
+    source = (simulate_from or model).fixed_at(values)
+    seeds = np.random.default_rng(chosen.seed).integers(2**31, size=replications).tolist()
+    jobs = [functools.partial(_replicate, model, source, replace(chosen, seed=seed)) for seed in seeds]
+    results = batch.Runner(executor, store, chosen.cores, chosen.progressbar).run(jobs, "Recovering")
+    done = {i: result for i, result in enumerate(results) if not isinstance(result, batch.Failure)}
+    errors = {i: result.error for i, result in enumerate(results) if isinstance(result, batch.Failure)}
+    if not done:
+        raise ValueError(f"Every replication failed. The first error: {errors[0]}")
+    runs = pd.DataFrame(
+        {
+            "seed": seeds,
+            "converged": [i in done and done[i][2] for i in range(replications)],
+            "error": pd.Series(errors, dtype="str"),
+        },
+        index=range(replications),
+    )
+    if doubtful := int((~runs["converged"]).sum()):
+        warn(
+            f"Of {replications} replications, {len(errors)} failed and {doubtful - len(errors)} did not converge. See study.replications."
+        )
+    estimates, draws = (
+        pd.concat({i: parts[k] for i, parts in done.items()}, names=["replication", None]).droplevel(1)
+        for k in (0, 1)
+    )
+    return Recovery(estimates.reset_index(), runs, draws, from_prior=not values)
+
+
+def _replicate(
+    model: Model, source: Model, settings: Settings, fitter: batch.Fitter
+) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
+    data, truth = source.simulate_with_truth(settings.seed + 2**31)  # a stream apart from the fit's
+    fit = fitter(model.on(data), settings)
+    (own, ids), parts = fit.model.by_subject, []
+    for name in dict.fromkeys([*fit.model.reported, *own]):
+        known = truth.get(name, truth.get(name.removesuffix("_typical"), truth.get(f"{name}_typical")))
+        if name not in by_name(fit.posterior) or known is None or np.ndim(known) >= fit.draws[name].ndim:
+            continue
+        draws = fit.draws[name].reshape(len(fit.draws[name]), -1)
+        labels = (
+            {"parameter": name, "subject": ids.astype(str)}
+            if name in own and name not in fit.model.reported
+            else {"parameter": list(fit.scalars([name])), "subject": None}
+        )
+        ranks = (draws[np.linspace(0, len(draws) - 1, RANKS).astype(int)] < np.ravel(known)).sum(axis=0)
+        parts.append(
+            pd.DataFrame(
+                {
+                    **labels,
+                    "truth": np.broadcast_to(np.ravel(known), ranks.shape),
+                    **describe(draws),
+                    "rank": ranks,
+                }
+            )
+        )
+    population = thin({name: values.ravel() for name, values in fit.population.items()}, _KEPT_DRAWS)
+    return pd.concat(parts).astype({"subject": "str"}), pd.DataFrame(population), not fit.sampling_problems()

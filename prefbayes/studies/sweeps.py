@@ -1,0 +1,258 @@
+"""Does the result depend on the prior? One model, fitted under many."""
+
+import functools
+import itertools
+import math
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from prefbayes.display.text import number
+from prefbayes.messages import count, listing, quiet, warn
+from prefbayes.models.base import Model
+from prefbayes.models.priors import Distribution, Slot, read_priors
+from prefbayes.results import batch, storage
+from prefbayes.results.fit import Fit
+from prefbayes.results.hypotheses import Rope
+from prefbayes.sampling.settings import Settings
+from prefbayes.studies.comparison import compare
+
+BASELINE = "baseline"
+_FACTOR = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SweepHypothesis:
+    """One statement's probability under each scenario.
+
+    Attributes
+    ----------
+    text : str
+    table : pandas.DataFrame
+        By scenario: the ``probability``, any ROPE masses, and the ``conclusion``.
+    """
+
+    text: str
+    table: pd.DataFrame
+
+    @property
+    def probability(self) -> pd.Series:
+        """The probability, by scenario."""
+        return self.table["probability"]
+
+    @property
+    def changes(self) -> bool:
+        """Whether the scenarios that could be fitted lead to different conclusions."""
+        return self.table["conclusion"][self.probability.notna()].nunique() > 1
+
+    def __repr__(self) -> str:
+        verdict = (
+            "The conclusion changes with the prior."
+            if self.changes
+            else "The conclusion is the same under every prior that was fitted."
+        )
+        return f"P({self.text})\n{self.table.to_string(float_format='{:.3f}'.format)}\n{verdict}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """The fits of one model under several priors.
+
+    Attributes
+    ----------
+    scenarios : tuple of str
+        Their names, starting with ``"baseline"``, the model as it was given.
+    fits : dict of str to Fit
+    errors : dict of str to str
+        Why a scenario has no fit.
+    """
+
+    scenarios: tuple[str, ...]
+    fits: Mapping[str, Fit]
+    errors: Mapping[str, str]
+
+    def __repr__(self) -> str:
+        table = self.summary()
+        shifts = table.pivot_table(index="scenario", columns="parameter", values="shift", sort=False)
+        heading = f"Sweep over {count(len(self.scenarios), 'scenario')}: shift of each mean, in baseline posterior sds"
+        return "\n".join(
+            [
+                heading,
+                shifts.to_string(float_format=number),
+                *(f"{name} failed: {error}" for name, error in self.errors.items()),
+            ]
+        )
+
+    def summary(self, names: Sequence[str] | None = None, *, prob: float = 0.95) -> pd.DataFrame:
+        """Tabulate every scenario's estimates.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each ``scenario`` and ``parameter``: the columns of `Fit.summary`, the ``shift`` of
+            the mean in baseline posterior sds, and the scenario's ``divergences``, ``converged`` and
+            ``error``. A failed scenario has one row.
+        """
+        tables = {name: fit.summary(names, prob=prob) for name, fit in self.fits.items()}
+        baseline = tables.get(BASELINE, pd.DataFrame(columns=["mean", "sd"], dtype=float))
+        parts = []
+        for name in self.scenarios:
+            if name in self.errors:
+                parts.append(
+                    pd.DataFrame({"scenario": [name], "converged": False, "error": self.errors[name]})
+                )
+                continue
+            table, fit = tables[name], self.fits[name]
+            table = table.assign(
+                shift=(table["mean"] - baseline["mean"]) / baseline["sd"], divergences=fit.divergences
+            )
+            table = table.assign(converged=not fit.sampling_problems(), error=None).reset_index(
+                names="parameter"
+            )
+            parts.append(table.assign(scenario=name))
+        result = pd.concat(parts, ignore_index=True)
+        columns = [
+            "scenario",
+            "parameter",
+            "mean",
+            "sd",
+            "lower",
+            "upper",
+            "shift",
+            "ess_bulk",
+            "ess_tail",
+            "r_hat",
+            "mcse_mean",
+        ]
+        return result.reindex(columns=[*columns, "divergences", "converged", "error"])
+
+    def hypothesis(self, text: str, *, rope: Rope | None = None, threshold: float = 0.95) -> SweepHypothesis:
+        """Give a statement's probability under each scenario, and say whether the conclusion changes.
+
+        The conclusion is ``"supported"`` from ``threshold`` up, ``"rejected"`` from ``1 - threshold``
+        down, and ``"undecided"`` between. The other arguments are those of `Fit.hypothesis`.
+        """
+        results = {name: fit.hypothesis(text, rope=rope) for name, fit in self.fits.items()}
+        columns = ["probability", *(["below", "inside", "above"] if rope else [])]
+        table = pd.DataFrame(
+            {c: {name: getattr(result, c) for name, result in results.items()} for c in columns},
+            index=self.scenarios,
+            dtype=float,
+        )
+        p = table["probability"]
+        cases = [(p.isna(), "failed"), (p >= threshold, "supported"), (p <= 1 - threshold, "rejected")]
+        conclusion = pd.Series("undecided", table.index).case_when(cases)
+        return SweepHypothesis(
+            next((result.text for result in results.values()), text), table.assign(conclusion=conclusion)
+        )
+
+    def compare(self, **options: Any) -> pd.DataFrame:
+        """Rank the scenarios by LOO. Takes the keywords of `compare`."""
+        return compare(self.fits, **options)
+
+    def plot(self, names: Sequence[str] | None = None, **options: Any) -> Any:
+        """Draw each parameter's estimate and interval under each scenario."""
+        from prefbayes.display import plots
+
+        return plots.plot_sweep(self, names, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write every fit to one netCDF file, which `load` reads."""
+        fits = {
+            f"fit_{i}": storage.fit_tree(self.fits[name])
+            for i, name in enumerate(self.scenarios)
+            if name in self.fits
+        }
+        storage.write(
+            storage.tree("sweep", {"scenarios": self.scenarios, "errors": dict(self.errors)}, fits), path
+        )
+
+
+def sweep(
+    model: Model | Fit,
+    priors: Mapping[str, Any] | None = None,
+    *,
+    executor: Executor | None = None,
+    store: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Sweep:
+    """Fit a model as it is, and again under other priors.
+
+    Parameters
+    ----------
+    model : Model or Fit
+        For a fit, its model, with its settings as the defaults.
+    priors : dict, optional
+        A grid, ``{key: [prior, ...], ...}``, whose every combination is fitted; or named scenarios,
+        ``{name: {key: prior, ...}, ...}``. By default each top-level prior is made three times wider
+        and three times narrower, one at a time.
+    executor : concurrent.futures.Executor, optional
+        Where the fits run. By default, threads on all cores. The results are the same on any.
+    store : path, optional
+        A folder that keeps each finished fit, so that an interrupted study resumes. A fit is reused
+        only if the model, priors, data, settings and library versions are all the same.
+    **settings
+        The arguments of `Model.fit`. All scenarios share one seed, so each equals a separate fit.
+    """
+    if isinstance(model, Fit):
+        model, settings = model.model, model.settings.arguments() | settings
+    chosen = model.settings(**settings)
+    changes = {BASELINE: {}} | _scenarios(model.for_method(chosen.method), priors)
+    model.require_room(chosen, fits=len(changes))
+    with quiet():
+        models = {name: model.replace(priors=change) for name, change in changes.items()}
+    runner = batch.Runner(executor, store, chosen.cores, chosen.progressbar)
+    results = dict(
+        zip(
+            models,
+            runner.run([functools.partial(_fit, each, chosen) for each in models.values()], "Sweeping"),
+            strict=True,
+        )
+    )
+    fits = {name: result for name, result in results.items() if isinstance(result, Fit)}
+    errors = {name: result.error for name, result in results.items() if isinstance(result, batch.Failure)}
+    if errors:
+        warn(f"No fit for {listing(errors)}. The first error: {next(iter(errors.values()))}")
+    if doubtful := [name for name, fit in fits.items() if fit.sampling_problems()]:
+        warn(f"Don't trust the fits of {listing(doubtful)} yet. See study.fits[name].diagnose().")
+    return Sweep(tuple(models), fits, errors)
+
+
+def _fit(model: Model, settings: Settings, fitter: batch.Fitter) -> Fit:
+    return fitter(model, settings)
+
+
+def _scenarios(model: Model, priors: Mapping[str, Any] | None) -> dict[str, Mapping[str, Any]]:
+    if priors is None:
+        return {
+            f"{slot.name} {label}": {slot.name: changed}
+            for slot in model.priors.values() if isinstance(slot.prior, Distribution)
+            for label, factor in (("narrower", 1 / _FACTOR), ("wider", _FACTOR))
+            if (changed := slot.prior.widened(factor))
+        }  # fmt: skip
+    if (
+        isinstance(priors, Mapping)
+        and priors
+        and all(isinstance(change, Mapping) for change in priors.values())
+    ):
+        batch.require_room(len(priors))
+        return {str(name): change for name, change in priors.items()}
+    if (
+        not isinstance(priors, Mapping)
+        or not priors
+        or any(
+            isinstance(v, str | Mapping) or not hasattr(v, "__len__") or not len(v) for v in priors.values()
+        )
+    ):
+        raise ValueError("sweep takes a grid, {key: [prior, ...]}, or named scenarios, {name: {key: prior}}.")
+    batch.require_room(math.prod(map(len, priors.values())))
+    scenarios: dict[str, Mapping[str, Any]] = {}
+    for combination in itertools.product(*priors.values()):
+        change = read_priors(dict(zip(priors, combination, strict=True)))
+        name = "; ".join(f"{key}: {Slot(key, prior).describe()}" for key, prior in change.items())
+        scenarios[f"{name} ({len(scenarios) + 1})" if name in scenarios else name] = change
+    return scenarios
