@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import xarray as xr
+from scipy import special
 
 from prefbayes.results import prediction, scores
-from prefbayes.results.posterior import to_dataset
 
 if TYPE_CHECKING:
     from prefbayes.results.fit import Fit
 
 THRESHOLD = 0.05
+_POWERS = (0.99, 1.01)
 _VERDICTS = {
     (False, False): "not sensitive to the prior",
     (False, True): "not sensitive to the prior",
@@ -23,7 +23,7 @@ _VERDICTS = {
 
 def power_scale(fit: "Fit") -> pd.DataFrame:
     """Measure each reported parameter's sensitivity; see `Fit.sensitivity`."""
-    from arviz_stats import psense
+    from arviz_stats.base import array_stats
 
     if fit.settings.prior_only:
         raise ValueError("This fit ignored the answers, so it is all prior. Fit it without prior_only.")
@@ -40,12 +40,12 @@ def power_scale(fit: "Fit") -> pd.DataFrame:
         likelihood, counts = likelihood + part @ counts[: part.shape[1]], counts[part.shape[1] :]
 
     values = fit.population or fit.scalars(model.by_subject[0])
-    posterior = to_dataset({"value": np.stack(list(values.values()), axis=2)}, {"value": ["parameter"]}, {})
     table = pd.DataFrame(0.0, index=list(values), columns=["prior", "likelihood"])
-    for group, total in (("prior", prior), ("likelihood", np.reshape(likelihood, shape))):
+    for group, total in (("prior", prior.ravel()), ("likelihood", np.asarray(likelihood))):
         if np.ptp(total) > 0:  # flat priors have nothing to scale
-            data = xr.DataTree.from_dict(
-                {"posterior": posterior, f"log_{group}": to_dataset({"total": total - total.mean()}, {}, {})}
-            )
-            table[group] = psense(data, group=group)["value"].to_numpy()
+            logs = [array_stats.power_scale_lw(total - total.mean(), alpha) for alpha in _POWERS]
+            weights = [special.softmax(log).reshape(shape) for log in logs]
+            table[group] = [
+                float(array_stats.power_scale_sense(draws, *weights, *_POWERS)) for draws in values.values()
+            ]
     return table.assign(verdict=[_VERDICTS[moved] for moved in map(tuple, (table >= THRESHOLD).to_numpy())])
