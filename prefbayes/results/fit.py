@@ -14,7 +14,7 @@ import xarray as xr
 from prefbayes.display import text
 from prefbayes.messages import choose
 from prefbayes.results import batch, diagnostics, hypotheses, prediction, scores, sensitivity, storage
-from prefbayes.results.posterior import Draws, by_name, describe, scalars
+from prefbayes.results.posterior import Draws, by_name, describe, scalars, thin
 from prefbayes.sampling.settings import Settings
 
 if TYPE_CHECKING:
@@ -96,6 +96,16 @@ class Fit:
             found |= entries if stem == name else {name: choose("entry", name, entries)}
         return found
 
+    def thinned(self, most: int) -> Draws:
+        """Return at most so many of `draws`, evenly spaced."""
+        return thin(self.draws, most)
+
+    def replicates(self, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give the expected and the simulated answers, each (draws, rows used), under `thinned` draws."""
+        draws = self.thinned(most)
+        means = [part.mean() for _, part in prediction.responses(self.model, draws, self.model.data)]
+        return np.hstack(means), prediction.sample_answers(self.model, draws, self.settings.seed)
+
     def summary(self, names: Sequence[str] | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """Tabulate the estimates.
 
@@ -119,6 +129,8 @@ class Fit:
             values, checks = self.population, self.convergence.drop(columns="population")
         else:
             values = self.scalars(list(by_name(self.posterior)) if names is None else names)
+            if not values:
+                raise ValueError("names= is empty. Leave it out for the default rows.")
             checks = diagnostics.convergence(values)
         stacked = np.array(list(values.values()))
         estimates = pd.DataFrame(describe(stacked.reshape(len(values), -1).T, prob), index=list(values))
@@ -200,8 +212,7 @@ class Fit:
 
     def log_likelihood(self) -> xr.DataArray:
         """Compute the log-likelihood of every row used under every draw. `loo` needs far less memory."""
-        parts = prediction.log_likelihoods(self.model, self.draws, np.arange(len(self.model.data)))
-        return next(iter(prediction.by_row(self, np.hstack(list(parts))).values()))
+        return prediction.log_likelihood(self)
 
     def to_arviz(self) -> xr.DataTree:
         """Return ``idata`` with the groups ``log_likelihood`` and ``posterior_predictive`` added."""
@@ -228,7 +239,8 @@ class Fit:
         Returns
         -------
         Score
-            With ``elpd``, ``se``, ``p``, ``pointwise`` and ``pareto_k``, for the response as the formula writes it.
+            With ``elpd``, ``se``, ``p``, ``pointwise`` and ``pareto_k``, for the response as the
+            formula writes it.
         """
         return scores.loo(self, refit, batch.Runner(executor, store, progressbar=self.settings.progressbar))
 
@@ -254,7 +266,8 @@ class Fit:
         ----------
         text : str
             Such as ``"gamma_female < 0"`` or ``"exp(Intercept) > 1"``. A partially pooled parameter's name
-            means its ``_typical`` value, and ``gamma[7]`` is subject 7's. A bare quantity is tested against 0.
+            means its ``_typical`` value, and ``gamma[7]`` is subject 7's. A regression's terms are written
+            as in the summary: ``"I(age ** 2) < 0"``. A bare quantity is tested against 0.
         rope : (float, float), optional
             A region of practical equivalence for the quantity, to get the mass below, inside and above it.
         """
@@ -279,7 +292,7 @@ class Fit:
     def difference(
         self, other: "Fit", quantity: str, *, rope: hypotheses.Rope | None = None
     ) -> hypotheses.Hypothesis:
-        """Compare a parameter, or an expression, with its value in a fit to separate data: this less that."""
+        """Subtract from a parameter, or an expression, its value in a fit to separate data."""
         return hypotheses.difference(self, other, quantity, rope)
 
     def discount_factor(
@@ -312,7 +325,7 @@ class Fit:
     def equivalent(
         self, option: str, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
     ) -> pd.DataFrame:
-        """Estimate the certainty equivalent of ``"lottery(100, 0.1)"`` or the present one of ``"payment(100, 30)"``.
+        """Estimate the certainty or present equivalent of ``"lottery(100, 0.1)"`` or ``"payment(9, 30)"``.
 
         The other arguments are those of `discount_factor`.
         """
