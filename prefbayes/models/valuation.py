@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from prefbayes.graphs import Tensor, shared
+from prefbayes.graphs import Tensor, shared, shared_index
 from prefbayes.inputs.distinct import distinct
 from prefbayes.inputs.options import Lottery, Options, extremes
 from prefbayes.models.theories import Theory
@@ -71,7 +71,7 @@ class Rows:
         for known, index in self._indices:
             if np.array_equal(known, codes):
                 return index
-        self._indices.append((codes, shared(codes)))
+        self._indices.append((codes, shared_index(codes)))
         return self._indices[-1][1]
 
     @cached_property
@@ -89,7 +89,7 @@ class _Table:
     index: np.ndarray
 
     def columns(self, values: Tensor) -> list[Tensor]:
-        return [values[shared(column)] for column in self.index.T]
+        return [values[shared_index(column)] for column in self.index.T]
 
 
 def _table(
@@ -100,7 +100,7 @@ def _table(
     varying = codes_of(parameter for name, parameter in rows.parameters.items() if name in used)
     owners = np.where(constant, -1, distinct(len(arguments), *varying)[1][:, None])
     flags = flags & ~constant
-    first, index = distinct(arguments.size, owners.ravel(), flags.ravel(), arguments.ravel())
+    first, index = distinct(arguments.size, arguments.ravel(), flags.ravel(), owners.ravel())
     return _Table(
         rows[first // width],
         arguments.ravel()[first],
@@ -156,7 +156,7 @@ def _loss_multiplier(theory: Theory, rows: Rows) -> Tensor:
     form, stake = theory.utility, shared(theory.stake)
     if not theory.has_two_curvatures:
         return rows.get("lambda")
-    gain, loss = (form.function(stake, **rows.arguments(form, is_loss)) for is_loss in (None, True))
+    gain, loss = (form.function(stake, **rows.arguments(form, is_loss)) for is_loss in (None, np.True_))
     return rows.get("lambda") * gain / loss
 
 
