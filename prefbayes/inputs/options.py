@@ -18,13 +18,14 @@ class Lottery:
 
     @classmethod
     def ranked(cls, outcomes: np.ndarray, probabilities: np.ndarray) -> Self:
-        """Sort the slots, and rescale each row's probabilities to add to 1."""
-        possible = probabilities > 0
-        worst = np.where(possible, outcomes, np.inf).min(axis=1, keepdims=True)
-        outcomes, probabilities = np.where(possible, outcomes, worst), np.where(possible, probabilities, 0.0)
-        order = np.argsort(-outcomes, axis=1, kind="stable")
-        shares = probabilities / probabilities.sum(axis=1, keepdims=True)
-        return cls(np.take_along_axis(outcomes, order, 1), np.take_along_axis(shares, order, 1))
+        """Sort the slots, merge ties, and rescale each row's probabilities to add to 1."""
+        outcomes, probabilities = _sorted(outcomes, probabilities)
+        for slot in range(outcomes.shape[1] - 1, 0, -1):
+            tied = outcomes[:, slot] == outcomes[:, slot - 1]
+            probabilities[tied, slot - 1] += probabilities[tied, slot]
+            probabilities[tied, slot] = 0
+        outcomes, probabilities = _sorted(outcomes, probabilities)
+        return cls(outcomes, probabilities / probabilities.sum(axis=1, keepdims=True))
 
     def __getitem__(self, rows: np.ndarray) -> "Lottery":
         return Lottery(self.outcomes[rows], self.probabilities[rows])
@@ -59,6 +60,15 @@ class Lottery:
         return ((self.outcomes[:, None, :] >= amounts[..., None]) * self.probabilities[:, None, :]).sum(
             axis=2
         )
+
+
+def _sorted(outcomes: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Order the possible outcomes from best to worst, and follow them with the unused slots."""
+    possible = probabilities > 0
+    worst = np.where(possible, outcomes, np.inf).min(axis=1, keepdims=True)
+    order = np.argsort(np.where(possible, -outcomes, np.inf), axis=1, kind="stable")
+    outcomes, probabilities = np.where(possible, outcomes, worst), np.where(possible, probabilities, 0.0)
+    return np.take_along_axis(outcomes, order, 1), np.take_along_axis(probabilities, order, 1)
 
 
 @dataclass(frozen=True, eq=False)

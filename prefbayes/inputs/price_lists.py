@@ -63,8 +63,9 @@ def price_list_intervals(
             f"{number} {status}" for status, number in result["status"][unusable].value_counts().items()
         )
         warn(
-            f"No interval for {count(int(unusable.sum()), 'list')} of {len(lists):,} ({causes}): {listing(labels)}. "
-            "Their rows can be fitted as choices, as in \"choice['sure'] ~ sure(amount) - lottery(prize, p)\"."
+            f"No interval for {count(len(labels), 'list')} of {len(lists):,} ({causes}): {listing(labels)}. "
+            "Their rows can be fitted as choices, as in "
+            "\"choice['sure'] ~ sure(amount) - lottery(prize, p)\"."
         )
     return result
 
@@ -113,20 +114,9 @@ def _intervals(rungs: pd.DataFrame, lists: int) -> dict[str, np.ndarray]:
     rungs = rungs.dropna().sort_values(["list", "amount"])
     steps = rungs.groupby("list")["took"].diff().abs()
     switches = steps.groupby(rungs["list"]).sum().reindex(range(lists)).to_numpy()
-    lo = (
-        rungs[rungs["took"] == 0]
-        .groupby("list")["amount"]
-        .max()
-        .reindex(range(lists), fill_value=-np.inf)
-        .to_numpy()
-    )
-    hi = (
-        rungs[rungs["took"] == 1]
-        .groupby("list")["amount"]
-        .min()
-        .reindex(range(lists), fill_value=np.inf)
-        .to_numpy()
-    )
+    refused, taken = (rungs[rungs["took"] == took].groupby("list")["amount"] for took in (0, 1))
+    lo = refused.max().reindex(range(lists), fill_value=-np.inf).to_numpy()
+    hi = taken.min().reindex(range(lists), fill_value=np.inf).to_numpy()
     cases = {
         "empty": np.isnan(switches),
         "multiple": switches > 1,

@@ -124,8 +124,9 @@ class Task:
 
     @property
     def answer_columns(self) -> tuple[str, ...]:
-        """The columns on the left side."""
-        return tuple(dict.fromkeys(name for answer in self.answers for name in answer.names))
+        """The columns that hold the answers: ``share`` in ``share * prize ~ lottery(prize, p)``."""
+        names = dict.fromkeys(name for answer in self.answers for name in answer.names)
+        return tuple(name for name in names if name not in self.option_columns)
 
     @property
     def option_columns(self) -> tuple[str, ...]:
@@ -191,7 +192,7 @@ def parse_task(text: str) -> Task:
         case _:
             raise ValueError(f"The left side of a choice is a column, as in y or y['A']; got {left!r}.")
     if not task.answer_columns:
-        raise ValueError(f"The left side of {text!r} names no column.")
+        raise ValueError(f"The left side of {text!r} needs a column that is not also on the right side.")
     return task
 
 

@@ -1,8 +1,7 @@
 """The one class behind every model of choice under risk or over time."""
 
 import ast
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -12,9 +11,9 @@ import pymc as pm
 
 from prefbayes.graphs import Tensor
 from prefbayes.inputs import price_lists, table
-from prefbayes.inputs.options import Options, Payment
+from prefbayes.inputs.options import Options
 from prefbayes.inputs.tasks import Task, parse_task
-from prefbayes.messages import choose, listing, quiet, unknown, warn
+from prefbayes.messages import choose, listing, quiet, warn
 from prefbayes.models import identification, planning
 from prefbayes.models.answers import DecisionResponse, total_log_likelihood
 from prefbayes.models.base import LIKELIHOOD, Model
@@ -22,13 +21,13 @@ from prefbayes.models.pooling import in_units
 from prefbayes.models.population import Population
 from prefbayes.models.preferences import Preferences
 from prefbayes.models.priors import Distribution, read_priors
-from prefbayes.models.theories import Theory
+from prefbayes.models.theories import Theory, choose_theory
 from prefbayes.models.valuation import Valuation
 from prefbayes.results.posterior import Draws, draw_count
 from prefbayes.results.rows import Groups, Outcome
 from prefbayes.sampling.nuts import Effect
 from prefbayes.theory import registry
-from prefbayes.theory.forms import ChoiceNoise, Discount, EquivalentNoise, Form, Utility, Weighting
+from prefbayes.theory.forms import ChoiceNoise, Discount, EquivalentNoise, Utility, Weighting
 from prefbayes.theory.weighting import PROSPECT_THEORY
 
 
@@ -92,12 +91,20 @@ class DecisionModel(Model):
         stake: float | None = None,
     ) -> None:
         options: dict[str, Any] = {
-            "utility": utility, "weighting": weighting, "discount": discount, "noise": noise, "lapse": bool(lapse),
-            "subject": subject, "pooling": dict(pooling) if isinstance(pooling, Mapping) else pooling,
-            "correlated": bool(correlated), "formulas": _words(formulas) or (), "separate": _words(separate), "stake": stake,
-        }  # fmt: skip
+            "utility": utility,
+            "weighting": weighting,
+            "discount": discount,
+            "noise": noise,
+            "lapse": _flag("lapse", lapse),
+            "subject": subject,
+            "pooling": dict(pooling) if isinstance(pooling, Mapping) else pooling,
+            "correlated": _flag("correlated", correlated),
+            "formulas": _words(formulas) or (),
+            "separate": _words(separate),
+            "stake": stake,
+        }
         task = parse_task(formula)
-        theory = self._theory(task, options)
+        theory = choose_theory(type(self).__name__, self.preset, self.prospect, task, options)
         # A worker process has only the built-in names, so a user's form travels as itself.
         options |= {
             key: form
@@ -106,107 +113,47 @@ class DecisionModel(Model):
         }
         kinds = planning.read_pooling(pooling, theory.parameters, subject)
         parsed = planning.read_formulas(options["formulas"], theory.parameters)
-        covariates = [
-            *([subject] if subject else []),
-            *(column for f in parsed.values() for column in f.columns),
-        ]
+
+        ids = [subject] if subject else []
+        covariates = [*ids, *(column for each in parsed.values() for column in each.columns)]
         whole = table.select(data, [*task.answer_columns, *task.option_columns, *covariates])
         used, answers = _usable_rows(task, whole, covariates, subject)
         frame = whole[used]
         shown = theory.read_options(task, frame)
-        theory = _with_units(theory, shown, stake)
+        theory = theory.with_units(shown, stake)
 
-        options["priors"] = read_priors(_in_subject_order(priors, frame, subject))
-        fixed = {key for key, prior in options["priors"].items() if not isinstance(prior, Distribution)}
-        left_out = {
-            name: why for name, why in identification.cancelling(theory, shown).items() if name not in fixed
-        }
-        given = {
-            key: prior
-            for key, prior in options["priors"].items()
-            if planning.owner(key, theory.parameters) not in left_out
-        }
+        options["priors"] = stated = read_priors(_in_subject_order(priors, frame, subject))
+        fixed = {key for key, prior in stated.items() if not isinstance(prior, Distribution)}
+        left_out = {n: why for n, why in identification.cancelling(theory, shown).items() if n not in fixed}
+        given = {k: v for k, v in stated.items() if planning.owner(k, theory.parameters) not in left_out}
         names = [name for name in theory.parameters if name not in left_out]
         population = planning.plan_population(theory, names, frame, subject, kinds, parsed, given, correlated)
         slots = planning.resolve_priors(population, given)
 
         free = [name for name in names if name not in fixed]
-        answered = not np.isnan(answers).all()
-        concerns = [
-            *identification.slips(task, shown, answers if answered else None, frame),
-            *identification.weak_points(theory, shown, free),
-            *identification.pooled_covariates(population, shown),
-            *(identification.odd_subjects(shown, answers, *population.subjects) if answered else ()),
-        ]
-        if idle := [
-            *(options["priors"].keys() - given.keys()),
-            *(parsed[name].text for name in parsed if name not in free),
-        ]:
+        concerns = _concerns(task, shown, answers, population, free)
+        if idle := [*(stated.keys() - given.keys()), *(f.text for n, f in parsed.items() if n not in free)]:
             concerns.append(f"{listing(sorted(idle))} has no effect, as the parameter is left out or fixed.")
-        outcome = Outcome(
-            task.label,
-            task.answer_columns,
-            answers,
-            task.kind == "continuous",
-            _log_jacobian(task, frame),
-            task.kind,
-        )
         super().__init__(
-            formula=formula, source=data, options=options, priors=slots, table=whole, used=used, subject=subject,
+            formula=formula,
+            source=data,
+            options=options,
+            priors=slots,
+            table=whole,
+            used=used,
+            subject=subject,
             predictors=tuple(dict.fromkeys([*task.option_columns, *covariates])),
-            factors=tuple(dict.fromkeys([*([subject] if subject else []), *population.terms])),
-            outcome=outcome, notes=(*_explain(left_out), *concerns),
-            task=task, theory=theory, shown=shown, population=population, left_out=left_out,
-        )  # fmt: skip
+            factors=tuple(dict.fromkeys([*ids, *population.terms])),
+            outcome=_outcome(task, frame, answers),
+            notes=(*_explain(left_out), *concerns),
+            task=task,
+            theory=theory,
+            shown=shown,
+            population=population,
+            left_out=left_out,
+        )
         for concern in concerns:
             warn(concern)
-
-    @classmethod
-    def _theory(cls, task: Task, options: Mapping[str, Any]) -> Theory:
-        kinds = {option.kind for option in task.options}
-        dated = "discount" in cls.preset or ("weighting" not in cls.preset and "payment" in kinds)
-        if ("lottery" if dated else "payment") in kinds:
-            raise ValueError(
-                f"{cls.__name__} values {'payments' if dated else 'lotteries'}. Lotteries go with pb.RDU and its kin, and dated payments with pb.Discounting."
-            )
-        if options["weighting" if dated else "discount"] is not None:
-            raise ValueError("weighting= is for lotteries, and discount= for dated payments.")
-        is_choice = task.kind == "binary"
-        if options["lapse"] and not is_choice:
-            raise ValueError("lapse= is for choices. For stray equivalents, use noise='t'.")
-        defaults = {
-            "weighting": "goldstein_einhorn",
-            "discount": "exponential",
-            "noise": "contextual" if is_choice else "normal",
-            **cls.preset,
-        }
-
-        def form(key: str, kind: type[Form]) -> Any:
-            return registry.find(kind, defaults[key] if options[key] is None else options[key])
-
-        utility, weighting = form("utility", Utility), None if dated else form("weighting", Weighting)
-        noise, separate = form("noise", ChoiceNoise if is_choice else EquivalentNoise), options["separate"]
-        if separate and not cls.prospect:
-            raise ValueError("separate= gives losses their own parameters, which only pb.ProspectTheory has.")
-        twinnable = (*utility.names, *weighting.names) if weighting and cls.prospect else ()
-        for name in set(separate or ()) - {*twinnable, "gamma", "delta"}:
-            raise unknown("parameter in separate=", name, twinnable)
-        if dated and utility.domain == "positive" and noise.name == "contextual":
-            raise ValueError(
-                f"Contextual noise needs u(0), which {utility.name} lacks. Use utility='power', or another noise."
-            )
-        twins = tuple(
-            name for name in twinnable if name in (("gamma", "delta") if separate is None else separate)
-        )
-        return Theory(
-            utility,
-            weighting,
-            form("discount", Discount) if dated else None,
-            noise,
-            options["lapse"],
-            cls.prospect,
-            twins,
-        )
 
     def _build(self) -> pm.Model:
         with pm.Model(coords=self.population.coords, model=None) as model:
@@ -216,9 +163,8 @@ class DecisionModel(Model):
     def declare(self) -> tuple[Tensor, dict[str, Tensor]]:
         """Add the parameters to the current PyMC model; return the log-likelihood, and every quantity."""
         rows, values = self.population.declare(self.priors)
-        return total_log_likelihood(
-            self.theory, self.shown, rows, np.nan_to_num(self.outcome.answers, posinf=np.inf, neginf=-np.inf)
-        ), values
+        answers = np.where(np.isnan(self.outcome.answers), 0.0, self.outcome.answers)  # a bare design
+        return total_log_likelihood(self.theory, self.shown, rows, answers), values
 
     def response(self, draws: Draws, frame: pd.DataFrame, groups: Groups) -> DecisionResponse:
         """Give the distribution of the answers to complete rows, under each draw."""
@@ -230,20 +176,22 @@ class DecisionModel(Model):
 
     def require_estimated(self, shown: Options) -> None:
         """Refuse options whose value depends on a parameter that the design left out."""
-        if self.left_out and (
-            needed := self.left_out.keys() - identification.cancelling(self.theory, shown).keys()
-        ):
-            name = min(needed)
-            raise ValueError(f"This needs {name}, which the model left out because {self.left_out[name]}.")
+        needed = identification.needed_beyond(self.theory, self.shown, shown) if self.left_out else set()
+        self.require_parameters(needed)
+
+    def require_parameters(self, names: Collection[str]) -> None:
+        """Refuse a request that needs a parameter that the design left out."""
+        for name, reason in self.left_out.items():
+            if name in names:
+                raise ValueError(
+                    f"This needs {name}, which the model left out because {reason}. To assume a value "
+                    f"instead, fix it, as in priors={{{name!r}: 1}}."
+                )
 
     def complete(self, frame: pd.DataFrame) -> np.ndarray:
         """Mark the rows that have all that a prediction needs."""
-        covariates = [
-            c for plan in self.population.plans.values() if plan.design for c in plan.design.formula.columns
-        ]
-        return self.task.complete(frame) & frame[[*self.factors, *covariates]].notna().to_numpy(
-            dtype=bool
-        ).all(axis=1)
+        present = frame[[*self.factors, *self.population.covariates]].notna().to_numpy(dtype=bool)
+        return self.task.complete(frame) & present.all(axis=1)
 
     def answer_columns(self, sampled: np.ndarray) -> dict[str, Any]:
         """Write sampled answers in the user's own columns and coding."""
@@ -321,18 +269,7 @@ class DecisionModel(Model):
 
     def equations(self) -> list[tuple[str, str]]:
         """State the theory, and how each parameter varies."""
-        population, lines = self.population, []
-        for name in population.scaled:
-            operator = "*" if self.theory.parameters[name].money > 0 else "/"
-            lines.append(
-                f"{name} = {name}_scaled {operator} {self.theory.stake:g}^{population.exponent(name)}, so that its prior suits any unit of money"
-            )
-        lines += filter(None, (plan.equation() for plan in population.plans.values()))
-        if population.terms:
-            lines.append(
-                f"each z is standard normal{', and correlated within a subject' if population.correlations else ''}"
-            )
-        return [*self.theory.equations(self.task), *((line, "") for line in lines)]
+        return [*self.theory.equations(self.task), *((line, "") for line in self.population.equations())]
 
     def at(self, draws: Draws, name: str, setting: Mapping[str, Any]) -> np.ndarray:
         """Give the draws of what a contrast compares: the median subject's parameter, or the mean answer."""
@@ -353,13 +290,12 @@ class DecisionModel(Model):
 
     def as_fixed(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
         """Read true values. ``gamma_typical`` stands for the intercept that gives it."""
-        typical = {
-            f"{plan.name}_typical": plan for plan in self.population.plans.values() if plan.has_intercept
-        }
-        fixed = {key: value for key, value in values.items() if key not in typical}
-        for key in values.keys() & typical.keys():
-            plan = typical[key]
-            fixed[f"{plan.coefficients[0]}_centered"] = plan.parameter.support.to_link(values[key])
+        fixed = dict(values)
+        for name, plan in self.population.plans.items():
+            for stem in {name, plan.name}:
+                if plan.has_intercept and f"{stem}_typical" in fixed:
+                    link = plan.parameter.support.to_link(fixed.pop(f"{stem}_typical"))
+                    fixed[f"{stem}_Intercept_centered"] = link
         return fixed
 
     def on(self, frame: pd.DataFrame) -> Self:
@@ -367,6 +303,12 @@ class DecisionModel(Model):
         with quiet():
             pinned = self if self.options["stake"] else self.replace(stake=self.theory.stake)
         return Model.on(pinned, frame)
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name}= is True or False; got {value!r}. Values go in priors=.")
+    return bool(value)
 
 
 def _words(given: str | Sequence[str] | None) -> tuple[str, ...] | None:
@@ -387,21 +329,19 @@ def _usable_rows(
     return used, answers[used]
 
 
-def _with_units(theory: Theory, shown: Options, stake: float | None) -> Theory:
-    """Find the typical stake and delay."""
-
-    def typical(columns: list[np.ndarray]) -> float:
-        largest = np.abs(np.column_stack(columns)).max(axis=1)
-        return float(np.median(largest[largest > 0])) if largest.any() else 1.0
-
-    if stake is not None and not 0 < stake < np.inf:
-        raise ValueError(f"stake= is a positive amount of money; got {stake!r}.")
-    delays = [option.delay for option in shown if isinstance(option, Payment)]
-    return replace(
-        theory,
-        stake=float(stake or typical([option.outcomes for option in shown])),
-        horizon=typical(delays) if delays else 1.0,
-    )
+def _concerns(
+    task: Task, shown: Options, answers: np.ndarray, population: Population, free: list[str]
+) -> list[str]:
+    """Gather all that the user should be warned of in the design and the answers."""
+    found = [
+        *identification.lost_signs(task, population.frame),
+        *identification.weak_points(population.theory, shown, free),
+        *identification.pooled_covariates(population, shown),
+    ]
+    if not np.isnan(answers).all():
+        found += identification.stray_equivalents(task, shown, answers, population.frame.index)
+        found += identification.odd_subjects(shown, answers, *population.subjects)
+    return found
 
 
 def _in_subject_order(
@@ -421,15 +361,20 @@ def _in_subject_order(
     }
 
 
-def _log_jacobian(task: Task, frame: pd.DataFrame) -> np.ndarray | float:
+def _outcome(task: Task, frame: pd.DataFrame, answers: np.ndarray) -> Outcome:
+    is_density = task.kind == "continuous"
+    is_transformed = is_density and not isinstance(task.answers[0].tree, ast.Name)
+    log_jacobian = _log_slope(task, frame) if is_transformed else 0.0
+    return Outcome(task.label, task.answer_columns, answers, is_density, log_jacobian, task.kind)
+
+
+def _log_slope(task: Task, frame: pd.DataFrame) -> np.ndarray:
     """Measure how a left side such as ``cents / 100`` stretches its column."""
-    if task.kind != "continuous" or isinstance(task.answers[0].tree, ast.Name):
-        return 0.0
-    column = table.numbers(frame, task.answer_columns[0])
+    name = task.answer_columns[0]
+    column = table.numbers(frame, name)
     step = 1e-6 * (np.abs(column) + 1e-3)
     above, below = (
-        table.evaluate(task.answers[0], frame.assign(**{task.answer_columns[0]: column + s}))
-        for s in (step, -step)
+        table.evaluate(task.answers[0], frame.assign(**{name: column + s})) for s in (step, -step)
     )
     return np.log(np.abs(above - below) / (2 * step))
 

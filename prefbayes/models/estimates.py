@@ -11,6 +11,7 @@ import pymc as pm
 from prefbayes.graphs import Tensor, evaluate, shared
 from prefbayes.inputs import table
 from prefbayes.inputs.tasks import require
+from prefbayes.messages import listing
 from prefbayes.models.base import LIKELIHOOD, Model
 from prefbayes.models.priors import Slot, declare, distribution, read_priors, resolve
 from prefbayes.results.posterior import Draws
@@ -34,6 +35,7 @@ class SubjectEstimates(Model):
         names = tuple(formula.split(" + "))
         means, sds = ([f"{name}_{part}" for name in names] for part in ("mean", "sd"))
         frame = table.select(data, [subject, *means, *sds])
+        require((frame[sds] <= 0).any(axis=1).to_numpy(), frame, f"{listing(sds)} is not positive")
         answers = frame[means].to_numpy(float)
         # So wide that only the regression shapes the true values.
         wide = [
@@ -53,10 +55,19 @@ class SubjectEstimates(Model):
         )
         given = read_priors(priors)
         super().__init__(
-            formula=formula, source=data, options={"subject": subject, "priors": given}, priors=resolve(wide, given),
-            table=frame, used=np.ones(len(frame), bool), predictors=(subject, *sds), factors=(subject,), subject=subject,
-            outcome=outcome, names=names, ids=table.labels(frame, subject)[1],
-        )  # fmt: skip
+            formula=formula,
+            source=data,
+            options={"subject": subject, "priors": given},
+            priors=resolve(wide, given),
+            table=frame,
+            used=np.ones(len(frame), bool),
+            predictors=(subject, *sds),
+            factors=(subject,),
+            subject=subject,
+            outcome=outcome,
+            names=names,
+            ids=table.labels(frame, subject)[1],
+        )
 
     def _build(self) -> pm.Model:
         with pm.Model(coords=self.coords, model=None) as model:

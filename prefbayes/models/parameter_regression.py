@@ -98,11 +98,21 @@ class ParameterRegression(Model):
             for r in regressions[len(formulas) :]
         ]
         super().__init__(
-            formula=formula if isinstance(formula, str) else tuple(formula), source=inner.source,
-            options={"family": family, "nu": nu, "priors": given}, priors={**slots, **stage.priors}, table=whole, used=used,
-            predictors=stage.predictors, factors=stage.factors, subject=subject, outcome=stage.outcome,
-            notes=(*added, *stage.notes), inner=inner, stage=stage, regressions=regressions,
-        )  # fmt: skip
+            formula=formula if isinstance(formula, str) else tuple(formula),
+            source=inner.source,
+            options={"family": family, "nu": nu, "priors": given},
+            priors={**slots, **stage.priors},
+            table=whole,
+            used=used,
+            predictors=stage.predictors,
+            factors=stage.factors,
+            subject=subject,
+            outcome=stage.outcome,
+            notes=(*added, *stage.notes),
+            inner=inner,
+            stage=stage,
+            regressions=regressions,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         inner = (type(self.inner), self.inner.formula, self.table, dict(self.inner.options))
@@ -130,6 +140,10 @@ class ParameterRegression(Model):
         """Give the distribution of the first stage's answers."""
         return self.stage.response(draws, frame, groups)
 
+    def complete(self, frame: pd.DataFrame) -> np.ndarray:
+        """Mark the rows that the first stage can predict."""
+        return self.stage.complete(frame)
+
     def answer_columns(self, sampled: np.ndarray) -> dict[str, Any]:
         """Write sampled answers as the first stage does."""
         return self.stage.answer_columns(sampled)
@@ -137,16 +151,13 @@ class ParameterRegression(Model):
     def simulate_with_truth(self, seed: int) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
         """Simulate the answers, and any outcome that the parameters predict."""
         data, truth = super().simulate_with_truth(seed)
-        codes, values = (
-            table.labels(self.data, self.factors[0])[0],
-            {name: shared(value) for name, value in truth.items()},
-        )
+        codes = table.labels(self.data, self.factors[0])[0]
+        values = {name: shared(value) for name, value in truth.items()}
         for number, regression in enumerate(self._outcomes):
             if not isinstance(regression.left.tree, ast.Name):
                 raise ValueError(f"{regression.left.text} can't be simulated. Compute it as a column first.")
-            data[regression.left.names[0]] = draw_forward([regression.law(values)], (), seed + number + 1)[0][
-                codes
-            ]
+            (outcomes,) = draw_forward([regression.law(values)], (), seed + number + 1)
+            data[regression.left.names[0]] = outcomes[codes]
         return data, truth
 
     def further_log_likelihood(self, draws: Draws) -> np.ndarray | float:
@@ -166,7 +177,8 @@ class ParameterRegression(Model):
     @property
     def title(self) -> str:
         """The model's name in a heading."""
-        return f"ParameterRegression on {self.stage.title if isinstance(self.stage, DecisionModel) else 'first-stage estimates'}"
+        first = self.stage.title if isinstance(self.stage, DecisionModel) else "first-stage estimates"
+        return f"ParameterRegression on {first}"
 
     @property
     def reported(self) -> tuple[str, ...]:
@@ -230,8 +242,8 @@ def _sort_names(formulas: Sequence[Formula], inner: Stage) -> tuple[list[str], l
             raise unknown("parameter or column", name, [*inner.unpooled, *inner.source.columns])
         if pooled := [name for name in used if name in every and name not in inner.unpooled]:
             raise ValueError(
-                f"{listing(pooled)} has no unpooled value for each subject. Give the model pooling='none' for it; "
-                f"or, to keep partial pooling, give it formulas=['{pooled[0]} ~ ...']."
+                f"{listing(pooled)} has no unpooled value for each subject. Give the model pooling='none' "
+                f"for it; or, to keep partial pooling, give it formulas=['{pooled[0]} ~ ...']."
             )
         if not set(used) & set(every):
             raise ValueError(f"{formula.text!r} names none of the parameters {listing(inner.unpooled)}.")
@@ -241,7 +253,8 @@ def _sort_names(formulas: Sequence[Formula], inner: Stage) -> tuple[list[str], l
             or set(left.names) & set(formula.columns)
         ):
             raise ValueError(
-                f"Can't fit {formula.text!r}: a parameter on the left stands there alone and untransformed, and there are no group terms."
+                f"Can't fit {formula.text!r}: a parameter on the left stands there alone and untransformed, "
+                "and there are no group terms."
             )
         names |= dict.fromkeys(used)
     return [name for name in names if name in every], [name for name in names if name not in every]
@@ -256,8 +269,9 @@ def _one_row_each(frame: pd.DataFrame, subject: str, covariates: list[str]) -> p
             values = table.labels(frame, column)[0]
         if (varies := values != values[first][codes]).any():
             raise ValueError(
-                f"{column!r} varies within subjects {listing(ids[np.unique(codes[varies])])} ({name_rows(frame.index[varies])}), but here a subject has "
-                "one value of each parameter. For a covariate that varies within subjects, use the model's formulas=."
+                f"{column!r} varies within subjects {listing(ids[np.unique(codes[varies])])} "
+                f"({name_rows(frame.index[varies])}), but here a subject has one value of each parameter. "
+                "For a covariate that varies within subjects, use the model's formulas=."
             )
     return frame[list(dict.fromkeys([subject, *covariates]))].iloc[first]
 

@@ -1,5 +1,6 @@
 """Read ``pooling=``, ``formulas=`` and ``priors=`` into a plan and a prior for each parameter."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,7 @@ from prefbayes.models.pooling import Plan, in_units
 from prefbayes.models.population import LKJ, Population
 from prefbayes.models.priors import Distribution, Slot, resolve
 from prefbayes.models.theories import Theory
+from prefbayes.theory.forms import Parameter
 
 _KINDS = {kind: kind for kind in ("complete", "none", "partial")}
 
@@ -69,23 +71,14 @@ def plan_population(
     subjects = table.labels(frame, subject)[0] if subject else np.arange(len(frame))
     counts = np.bincount(subjects)
     weights = 1 / (counts[subjects] * len(counts))
-    rho = given.get("rho", None if {"rho", "rho_loss"} & set(names) else 1.0)
     plans = {}
     for name in names:
-        parameter, kind, formula = theory.parameters[name], kinds[name], formulas.get(name)
+        kind, formula = kinds[name], formulas.get(name)
         if name in given and not isinstance(given[name], Distribution):
             kind, formula = _fixed_kind(name, given[name], len(counts) if subject else 0), None
         if isinstance(given.get(f"{name}_scaled"), float):
             kind, formula = "complete", None
-        in_own_unit = any(
-            owner(key, theory.parameters) == name and not key.startswith(f"{name}_scaled") for key in given
-        )
-        if parameter.money and not isinstance(rho, float) and not in_own_unit:
-            parameter = in_units(replace(parameter, name=f"{name}_scaled"), 1.0, theory.horizon)
-        else:
-            parameter = in_units(
-                parameter, theory.stake ** (rho if isinstance(rho, float) else 1), theory.horizon
-            )
+        parameter = _in_data_units(theory, name, names, given)
         design = _design(name, kind, formula, frame, subject, subjects)
         plans[name] = Plan(parameter, subject, kind == "none", design, frame, weights)
     population = Population(theory, plans, frame, subject, correlated)
@@ -96,6 +89,22 @@ def plan_population(
     ):
         raise ValueError("correlated=True needs at least two effects that are partially pooled by subject=.")
     return population
+
+
+def _in_data_units(theory: Theory, name: str, names: Collection[str], given: Mapping[str, Any]) -> Parameter:
+    """Scale a parameter's defaults to the data.
+
+    A unit of utility is money to the power rho. While rho is unknown no prior in that unit suits euros
+    and cents alike, so the parameter is measured at the typical stake, unless the user gave it a prior.
+    """
+    parameter, exponent = theory.parameters[name], theory.exponent(name)
+    rho = given.get(exponent, None if exponent in names else 1.0)
+    if isinstance(rho, float):
+        return in_units(parameter, theory.stake**rho, theory.horizon)
+    own_keys = [key for key in given if owner(key, theory.parameters) == name]
+    if parameter.money and all(key.startswith(f"{name}_scaled") for key in own_keys):
+        return in_units(replace(parameter, name=f"{name}_scaled"), 1.0, theory.horizon)
+    return in_units(parameter, theory.stake, theory.horizon)
 
 
 def _fixed_kind(name: str, value: Any, subjects: int) -> str:
@@ -132,7 +141,8 @@ def _design(
         ):
             raise ValueError(
                 f"With pooling='none' each subject has a level of {name} of their own, which absorbs "
-                f"{listing(between) or 'any other level'} in {formula.text!r}. Use pooling='partial', or pb.ParameterRegression."
+                f"{listing(between) or 'any other level'} in {formula.text!r}. Use pooling='partial', or "
+                "pb.ParameterRegression."
             )
     return design
 
@@ -150,16 +160,18 @@ def resolve_priors(population: Population, given: Mapping[str, Any]) -> dict[str
     given, defaults = dict(given), [slot for plan in plans for slot in plan.slots(given)]
     defaults += [LKJ] if population.correlations else []
     names = [slot.name for slot in defaults]
-    if repeated := {name for name in names if names.count(name) > 1} | {
-        f"{plan.name}_typical" for plan in plans
-    } & set(names):
+    derived = [f"{plan.name}_typical" for plan in plans] + [
+        p.name for p in plans if p.design and not p.per_subject
+    ]
+    if repeated := [name for name, times in Counter([*names, *derived]).items() if times > 1]:
         raise ValueError(f"Two quantities would be named {listing(repeated)}. Rename the column behind one.")
     for plan in plans:
         if plan.name in given and plan.name not in names:
             keys = [slot.name for slot in plan.slots(given)]
             raise ValueError(
-                f"{plan.name} is partially pooled or has a formula, so its priors go on {listing(keys)}, on the scale of "
-                f"{plan.parameter.support.describe_link(plan.name)}. A number fixes it for everyone."
+                f"{plan.name} is partially pooled or has a formula, so its priors go on {listing(keys)}, "
+                f"on the scale of {plan.parameter.support.describe_link(plan.name)}. A number fixes it for "
+                "everyone."
             )
         for term, columns in plan.design.terms.items() if plan.design else ():
             if (key := f"{plan.name}_{term}") in given and key not in names and term != "Intercept":

@@ -120,34 +120,19 @@ class Plan:
         level = distribution("Normal", mu=parameter.support.to_link(parameter.centre), sigma=parameter.spread)
         matrix = self.matrix(self.frame)
         levels = self._level_columns(matrix)
+        has_slopes = len(self.coefficients) > len(levels)
         for column, name in enumerate(self.coefficients):
             if column not in levels:
                 slope = distribution("Normal", mu=0, sigma=parameter.spread / _step(matrix[:, column]))
                 slots.append(Slot(name, slope, scale=f"{link}, per unit"))
-            elif self.has_intercept and (
-                f"{name}_centered" in given or (len(self.coefficients) > 1 and name not in given)
-            ):
+            elif self.has_intercept and (f"{name}_centered" in given or (has_slopes and name not in given)):
                 slots.append(Slot(f"{name}_centered", level, scale=f"{link}, at mean covariates"))
             else:
-                slots.append(
-                    Slot(
-                        name,
-                        level,
-                        scale=link
-                        if len(self.coefficients) == len(levels)
-                        else f"{link}, at zero covariates",
-                    )
-                )
+                slots.append(Slot(name, level, scale=f"{link}, at zero covariates" if has_slopes else link))
         for group in self.groups:
             spread = distribution("HalfNormal", sigma=parameter.spread / _step(group.values(self.frame)))
-            slots.append(
-                Slot(
-                    f"{self.short_name(group)}_sd",
-                    spread,
-                    POSITIVE,
-                    f"{link}, between levels of {group.factor}",
-                )
-            )
+            scale = f"{link}, between levels of {group.factor}"
+            slots.append(Slot(f"{self.short_name(group)}_sd", spread, POSITIVE, scale))
         return slots
 
     def _level_columns(self, matrix: np.ndarray) -> tuple[int, ...]:
@@ -155,6 +140,12 @@ class Plan:
         assert self.design is not None
         terms = () if self.per_subject else self.design.terms.values()
         return next((columns for columns in terms if np.allclose(matrix[:, columns].sum(axis=1), 1)), ())
+
+    def intercept_at_zero(self, values: Mapping[str, Tensor]) -> Tensor:
+        """Give the intercept, from the one at mean covariates."""
+        slopes = zip(self.coefficients[1:], self.means[1:], strict=True)
+        shift = sum(values[name] * shared(mean) for name, mean in slopes)
+        return values[f"{self.name}_Intercept_centered"] - shift
 
     def combine(self, values: Mapping[str, Tensor], matrix: np.ndarray, effects: list[Tensor]) -> Tensor:
         """Add coefficients to effects on the link scale, and return the natural value."""

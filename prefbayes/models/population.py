@@ -15,6 +15,7 @@ from prefbayes.inputs import table
 from prefbayes.inputs.covariates import GroupTerm
 from prefbayes.inputs.distinct import distinct
 from prefbayes.inputs.tasks import require
+from prefbayes.messages import listing
 from prefbayes.models.pooling import Plan
 from prefbayes.models.priors import Slot, declare
 from prefbayes.models.theories import Theory
@@ -86,6 +87,12 @@ class Population:
         terms = self.terms.get(self.subject or "", []) if self.correlated else []
         return {f"corr_{a.short}_{b.short}": (j, i) for (i, a), (j, b) in combinations(enumerate(terms), 2)}
 
+    @cached_property
+    def covariates(self) -> list[str]:
+        """The columns that the formulas' terms read, apart from those that only name groups."""
+        formulas = [plan.design.formula for plan in self.plans.values() if plan.design]
+        return sorted({name for f in formulas for part in f.predictors for name in part.expression.names})
+
     def dimension(self, factor: str) -> str:
         """Name a factor's dimension in the posterior."""
         return "subject" if factor == self.subject else stored_name(f"{factor}_level")
@@ -124,18 +131,15 @@ class Population:
             normals = [pm.Normal(term.z, dims=self.dimension(factor)) for term in terms]
             if factor == self.subject and self.correlations:
                 cholesky = _lkj_cholesky(len(terms), values[LKJ.name])
-                normals = list(map((cholesky @ pt.stack(normals)).__getitem__, range(len(terms))))
+                mixed = cholesky @ pt.stack(normals)
+                normals = [mixed[i] for i in range(len(terms))]
                 for name, (i, j) in self.correlations.items():
                     record(name, (cholesky[i] * cholesky[j]).sum())
             for term, normal in zip(terms, normals, strict=True):
                 record(term.name, values[term.sd] * normal, self.dimension(factor))
         for plan in self.plans.values():
-            if (centred := f"{plan.name}_Intercept_centered") in values:
-                slopes = zip(plan.coefficients[1:], plan.means[1:], strict=True)
-                record(
-                    plan.coefficients[0],
-                    values[centred] - sum(values[name] * shared(mean) for name, mean in slopes),
-                )
+            if f"{plan.name}_Intercept_centered" in values:
+                record(plan.coefficients[0], plan.intercept_at_zero(values))
             if plan.design and not plan.per_subject:
                 record(f"{plan.name}_typical", plan.combine(values, plan.means, []))
                 if plan.varies_by_subject:
@@ -149,14 +153,12 @@ class Population:
                 )
 
         codes = {factor: terms[0].group.codes(self.frame) for factor, terms in self.terms.items()}
-        return self._rows(
-            values, codes | {self.subject or "": self.subjects[0]}, self.frame, batched=False
-        ), values
+        codes[self.subject or ""] = self.subjects[0]
+        return self._rows(values, codes, self.frame, batched=False), values
 
     def rows(self, draws: Draws, frame: pd.DataFrame, groups: Groups) -> Rows:
         """Give the parameters of any rows under each draw."""
-        needed = [name for plan in self.plans.values() for name in plan.coefficients or [plan.name]]
-        arrays, codes = {name: draws[name] for name in needed if name in draws}, {}
+        arrays, codes = {name: drawn for name, drawn in draws.items() if drawn.ndim == 1}, {}
         for factor, terms in self.terms.items():
             names = [term.name for term in terms]
             effects, codes[factor] = groups.effects(
@@ -166,17 +168,15 @@ class Population:
         if self.subject and (unpooled := [plan.name for plan in self.plans.values() if plan.per_subject]):
             codes[self.subject], present = table.labels(frame, self.subject)
             known = table.positions(present.to_frame(name=self.subject), self.subject, self.subjects[1])
-            fault = f"{', '.join(unpooled)} isn't pooled, so the model has no population from which to predict the subject"
-            require(
-                (known[codes[self.subject]] < 0) | (not groups.use_known),
-                frame,
-                fault,
-                "Use pooling='partial'.",
-            )
+            is_new = (known[codes[self.subject]] < 0) | (not groups.use_known)
+            fault = f"{listing(unpooled)} isn't pooled, so there is no population to predict the subject from"
+            require(is_new, frame, fault, "Use pooling='partial'.")
             arrays |= {name: draws[name][:, known] for name in unpooled}
-        return self._rows(
-            {name: shared(array.T) for name, array in arrays.items()}, codes, frame, batched=True
-        )
+        values = {name: shared(array.T) for name, array in arrays.items()}
+        for plan in self.plans.values():
+            if plan.has_intercept and plan.coefficients[0] not in values:  # nothing was left to sample
+                values[plan.coefficients[0]] = plan.intercept_at_zero(values)
+        return self._rows(values, codes, frame, batched=True)
 
     def cholesky(self, draws: Draws, factor: str) -> np.ndarray:
         """Give the Cholesky factor of the covariance of a factor's effects, under each draw."""
@@ -193,13 +193,27 @@ class Population:
         """The parameters whose priors are set at the typical stake."""
         return [name for name, plan in self.plans.items() if plan.name != name]
 
-    def exponent(self, name: str) -> str:
-        """Name the rho in a scaled parameter's unit."""
-        return (
-            "rho_loss"
-            if "rho_loss" in self.plans and (name.endswith("_loss") or "rho" not in self.plans)
-            else "rho"
-        )
+    @property
+    def centres(self) -> dict[str, Varying]:
+        """Stand-ins for the parameters that are left out, on which no answer depends."""
+        parameters = self.theory.parameters
+        return {name: Varying(pt.as_tensor(np.float64(p.centre))) for name, p in parameters.items()}
+
+    def equations(self) -> list[str]:
+        """State how each parameter varies."""
+        lines = []
+        for name in self.scaled:
+            operator = "*" if self.theory.parameters[name].money > 0 else "/"
+            unit = f"{self.theory.stake:g}^{self.theory.exponent(name)}"
+            lines.append(
+                f"{name} = {name}_scaled {operator} {unit}, so that its prior suits any unit of money"
+            )
+        lines += filter(None, (plan.equation() for plan in self.plans.values()))
+        if self.terms:
+            lines.append(
+                f"each z is standard normal{', and correlated within a subject' * bool(self.correlations)}"
+            )
+        return lines
 
     def unscale(self, name: str, scaled: Tensor, rho: Tensor) -> Tensor:
         """Turn a parameter at the typical stake into the textbook one, in the data's own unit."""
@@ -207,7 +221,7 @@ class Population:
 
     def _summaries(self, name: str, values: Mapping[str, Tensor]) -> dict[str, list[Tensor]]:
         """Pair a scaled parameter with its rho, for each subject and for the typical one."""
-        stems = (self.plans[name].name, self.exponent(name))
+        stems = (self.plans[name].name, self.theory.exponent(name))
         typical = [values.get(f"{stem}_typical", values.get(stem)) for stem in stems]
         pairs = {"": [values.get(stem, values.get(f"{stem}_typical")) for stem in stems]}
         if any(f"{stem}_typical" in values for stem in stems) and not any(value.ndim for value in typical):
@@ -221,16 +235,14 @@ class Population:
         frame: pd.DataFrame,
         batched: bool,
     ) -> Rows:
-        parameters = {
-            name: Varying(pt.as_tensor(np.float64(p.centre))) for name, p in self.theory.parameters.items()
-        }
-        parameters |= {name: plan.varying(values, codes, frame) for name, plan in self.plans.items()}
+        parameters = self.centres | {n: plan.varying(values, codes, frame) for n, plan in self.plans.items()}
         for name in self.scaled:
-            varying = codes_of([parameters[name], parameters[self.exponent(name)]])
+            varying = codes_of([parameters[name], parameters[self.theory.exponent(name)]])
             first, units = distinct(len(frame), *varying)
             rows = Rows(parameters, batched)[first]
             parameters[name] = Varying(
-                self.unscale(name, rows.get(name), rows.get(self.exponent(name))), units if varying else None
+                self.unscale(name, rows.get(name), rows.get(self.theory.exponent(name))),
+                units if varying else None,
             )
         return Rows(parameters, batched)
 

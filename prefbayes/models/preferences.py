@@ -56,11 +56,8 @@ class Preferences:
     def typical(self, draws: Draws, at: Mapping[str, Any] | None = None) -> Values:
         """Give the median subject's parameters, with covariates at their means or as ``at`` sets them."""
         population, found = self.model.population, {}
-        covariates = {
-            c for plan in population.plans.values() if plan.design for c in plan.design.formula.columns
-        }
-        for column in (at or {}).keys() - covariates:
-            raise unknown("covariate", column, covariates)
+        for column in (at or {}).keys() - set(population.covariates):
+            raise unknown("covariate", column, population.covariates)
         frame = table.select(population.frame.assign(**(at or {})), population.frame.columns)
         for name, plan in population.plans.items():
             if plan.design and not plan.per_subject:
@@ -95,8 +92,8 @@ class Preferences:
         population = self.model.population
         for name in found.keys() & set(population.scaled):
             scaled = found.pop(name)
-            if population.exponent(name) in found:
-                found[name] = population.unscale(name, scaled, found[population.exponent(name)])
+            if (exponent := population.theory.exponent(name)) in found:
+                found[name] = population.unscale(name, scaled, found[exponent])
         return dict(zip(found, evaluate(*found.values()), strict=True))
 
     def curve(self, kind: str, grid: np.ndarray, values: Values) -> np.ndarray:
@@ -166,8 +163,7 @@ class Preferences:
         expression, values = parse_expression(condition), self.of_subjects(draws)
         if not expression.is_condition:
             raise ValueError(f"A share needs a condition, such as 'beta < 1'; got {condition!r}.")
-        for name in set(expression.names) & self.model.left_out.keys():
-            raise ValueError(f"{name} is left out, because {self.model.left_out[name]}.")
+        self.model.require_parameters(expression.names)
         holds = expression.evaluate(values)
         if not set(expression.names) & set(self.model.by_subject[0]):
             raise ValueError(
@@ -178,21 +174,12 @@ class Preferences:
     def _require_discount(self) -> Any:
         if not self.model.theory.discount:
             raise ValueError(f"{self.model.title} has no discount function.")
-        for name, reason in self.model.left_out.items():
-            raise ValueError(
-                f"This needs {name}, which the model left out because {reason}. Or fix it, as in priors={{{name!r}: 1}}."
-            )
+        self.model.require_parameters(self.model.theory.parameters)
         return self.model.theory.discount
 
     def _rows(self, values: Values, people: np.ndarray) -> Rows:
-        centres: dict[str, Tensor] = {
-            name: np.float64(p.centre) for name, p in self.model.theory.parameters.items()
-        }
-        parameters = {name: Varying(pt.as_tensor(centre)) for name, centre in centres.items()}
-        return Rows(
-            parameters | {name: Varying(shared(value.T), people) for name, value in values.items()},
-            batched=True,
-        )
+        given = {name: Varying(shared(value.T), people) for name, value in values.items()}
+        return Rows(self.model.population.centres | given, batched=True)
 
 
 def _shape(values: Values) -> tuple[int, ...]:

@@ -25,6 +25,11 @@ _FAMILIES = {
     if name not in ("Interpolated", "Pareto", "PolyaGamma", "VonMises", "Wald")
 }
 _LOCATIONS, _SCALES = ("mu", "loc"), ("sigma", "b", "scale", "s")
+_OTHER_SPELLINGS = {
+    **dict.fromkeys(["sd", "std", "scale"], _SCALES),
+    **dict.fromkeys(["mean", "loc"], _LOCATIONS),
+    "df": ("nu",),
+}
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,12 @@ class Distribution:
         return 0 if issubclass(family, continuous.PositiveContinuous) else -math.inf, math.inf
 
     def widened(self, factor: float) -> "Distribution | None":
-        """Multiply the spread by a factor, if one argument holds it."""
+        """Multiply the spread by a factor, if its arguments can say that."""
+        # These arguments count observations, so the spread goes as their inverse square root.
+        counts = {"alpha", "beta"} if self.name in ("Beta", "Gamma", "InverseGamma") else {"tau"}
+        if counts <= self.args.keys():
+            scaled = {key: _numbers(np.divide(self.args[key], factor**2)) for key in counts}
+            return Distribution(self.name, {**self.args, **scaled})
         key = (
             "beta"
             if self.name in ("Cauchy", "HalfCauchy")
@@ -141,9 +151,8 @@ def resolve(
         else:
             inside = np.min(prior) >= lower and np.max(prior) <= upper
         if not inside:
-            raise ValueError(
-                f"{key} lies in ({lower:g}, {upper:g}), so it can't be {replace(slot, support=REAL).describe()}."
-            )
+            uncut = replace(slot, support=REAL).describe()
+            raise ValueError(f"{key} lies in ({lower:g}, {upper:g}), so it can't be {uncut}.")
     return slots
 
 
@@ -221,15 +230,7 @@ def checked(key: str, name: str, args: Mapping[str, Any]) -> Distribution:
         if parameter.kind < parameter.VAR_POSITIONAL or parameter.kind == parameter.KEYWORD_ONLY
     ]
     for arg in args.keys() - accepted:
-        meant = {
-            "sd": _SCALES,
-            "std": _SCALES,
-            "scale": _SCALES,
-            "mean": _LOCATIONS,
-            "loc": _LOCATIONS,
-            "df": ("nu",),
-        }
-        if near := [other for other in meant.get(arg, ()) if other in accepted]:
+        if near := [other for other in _OTHER_SPELLINGS.get(arg, ()) if other in accepted]:
             raise ValueError(
                 f"{name}, the prior of {key}, has no argument {arg!r}. Did you mean {near[0]!r}?"
             )
@@ -243,8 +244,9 @@ def checked(key: str, name: str, args: Mapping[str, Any]) -> Distribution:
         variable = _FAMILIES[name].dist(**{arg: np.asarray(value) for arg, value in prior.args.items()})
         evaluate(pm.logp(variable, pt.zeros(())))
     except (TypeError, ValueError) as error:
+        cause = str(error).splitlines()[0]
         raise ValueError(
-            f"The prior of {key}, {prior}, is not valid: {str(error).splitlines()[0]} (it takes {listing(accepted)})."
+            f"The prior of {key}, {prior}, is not valid: {cause} (it takes {listing(accepted)})."
         ) from None
     return prior
 

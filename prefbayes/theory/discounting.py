@@ -29,7 +29,8 @@ FORMS = (
         jump=Parameter("beta", spread=0.4),
         text="beta exp(-rate t)",
         latex=r"\beta e^{-\mathrm{rate} \cdot t}",
-        citation="Laibson (1997), Golden eggs and hyperbolic discounting, Quarterly Journal of Economics 112(2)",
+        citation="Laibson (1997), Golden eggs and hyperbolic discounting, Quarterly Journal of "
+        "Economics 112(2)",
     ),
     Discount(
         "hyperbolic",

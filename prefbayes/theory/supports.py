@@ -35,6 +35,10 @@ class Support:
 
     def to_link(self, value: float) -> float:
         """Map a natural value to the link scale."""
+        if not self.lower < value < self.upper:
+            raise ValueError(
+                f"{value!r} lies outside the parameter's support, ({self.lower:g}, {self.upper:g})."
+            )
         if self.link == "identity":
             return value
         return math.log((value - self.lower) / (1 if self.link == "log" else self.upper - value))
