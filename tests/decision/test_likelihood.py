@@ -3,12 +3,12 @@
 from math import exp, inf, log, nan
 
 import numpy as np
+import oracle
 import pandas as pd
 import pytensor.tensor as pt
 import pytest
 from scipy.special import expit, logit
 
-import oracle
 import prefbayes as pb
 from prefbayes.graphs import numpy_function
 from prefbayes.models.base import LIKELIHOOD
