@@ -1,8 +1,10 @@
 """Bayesian estimation of decision models and regressions, from one formula."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from prefbayes.datasets import load_data
+from prefbayes.display.tables import table
 from prefbayes.inputs.price_lists import price_list_intervals
 from prefbayes.messages import PrefbayesWarning
 from prefbayes.models.decision import DecisionModel
@@ -19,6 +21,9 @@ from prefbayes.studies.sweeps import Sweep, sweep
 from prefbayes.theory.forms import ChoiceNoise, Discount, EquivalentNoise, Parameter, Utility, Weighting
 from prefbayes.theory.registry import register
 from prefbayes.theory.supports import POSITIVE, REAL, UNIT, Support
+
+if TYPE_CHECKING:
+    from prefbayes.display.plots import plot_comparison, plot_shrinkage, plot_updating
 
 __all__ = [
     "EU",
@@ -49,16 +54,22 @@ __all__ = [
     "compare",
     "load",
     "load_data",
+    "plot_comparison",
+    "plot_shrinkage",
+    "plot_updating",
     "price_list_intervals",
     "recover",
     "register",
     "sweep",
+    "table",
     "update_normal_mean",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """Import Bambi only when its `Prior` is asked for, since a decision model needs nothing else of it."""
+    """Import Bambi and matplotlib only when they are asked for, since a decision model needs neither."""
+    if name.startswith("plot_") and name in __all__:
+        return getattr(import_module("prefbayes.display.plots"), name)
     if name != "Prior":
         raise AttributeError(f"module 'prefbayes' has no attribute {name!r}")
     from bambi import Prior

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
 _METHODS = {"nuts": "NUTS", "gibbs": "Gibbs sampling", "metropolis": "independence Metropolis-Hastings"}
 
 
+def formula(model: "Model") -> str:
+    """Write a model's formula, or its several."""
+    return model.formula if isinstance(model.formula, str) else "; ".join(model.formula)
+
+
 def rows_used(model: "Model") -> str:
     """Count a model's rows and subjects."""
     words = count(len(model.data), "row")
@@ -32,17 +37,46 @@ def sampling(fit: "Fit") -> str:
     )
 
 
+def methods(fit: "Fit") -> str:
+    """Write the paragraph that a paper needs: model, priors, sampler and checks."""
+    model, settings = fit.model, fit.settings
+    sources = "; ".join(
+        citation.partition("),")[0] + ")" * (")," in citation) for citation in model.citations
+    )
+    priors = ", ".join(
+        f"{name} {'is' if slot.is_fixed else '~'} {slot.describe()}" for name, slot in model.priors.items()
+    )
+    options = "".join(f", {name} = {value}" for name, value in settings.options.items())
+    software = f"prefbayes {fit.versions.get('prefbayes', '')}".strip()
+    sentences = [
+        f"The model was {model.title}, {formula(model)}, on {rows_used(model)}.",
+        *([f"Its theory and functional forms follow {sources}."] if sources else []),
+        f"The priors, each cut to its parameter's support, were: {priors}.",
+        f"With {software} we drew {sampling(fit)}{options}.",
+    ]
+    if not settings.prior_only:
+        checks = fit.convergence
+        r_hat = f"the largest R-hat was {checks['r_hat'].max():.3f} and " * (settings.chains > 1)
+        sentences += [
+            f"Each chain first ran {settings.tune:,} warm-up iterations, which were discarded.",
+            "Among the population-level parameters and the worst-mixing subject-level ones, "
+            f"{r_hat}the smallest bulk effective sample size was {checks['ess_bulk'].min():,.0f}.",
+            *([f"{count(fit.divergences, 'transition')} diverged."] if settings.method == "nuts" else []),
+        ]
+    return " ".join(sentences)
+
+
 def model_text(model: "Model") -> str:
     """Write a model's equations, priors and notes."""
     equations = "\n".join(plain for plain, _ in model.equations())
-    sections = [f"{model.title}: {model.formula}\n{rows_used(model)}", textwrap.indent(equations, "  ")]
+    sections = [f"{model.title}: {formula(model)}\n{rows_used(model)}", textwrap.indent(equations, "  ")]
     sections.append("Priors\n" + textwrap.indent(model.prior_table().to_string(), "  "))
     return "\n\n".join([*sections, *_bullets("Notes", model.notes)])
 
 
 def fit_text(fit: "Fit") -> str:
     """Write a fit's estimates, and any reason to doubt them."""
-    heading = f"{fit.model.title}: {fit.model.formula}\n{rows_used(fit.model)}; {sampling(fit)}"
+    heading = f"{fit.model.title}: {formula(fit.model)}\n{rows_used(fit.model)}; {sampling(fit)}"
     if fit.population:
         table = fit.summary().to_string(
             float_format=number, formatters=dict.fromkeys(["ess_bulk", "ess_tail"], "{:.0f}".format)

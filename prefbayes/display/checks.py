@@ -1,0 +1,169 @@
+"""The answers beside what the model expects of them."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from prefbayes.display import canvas
+from prefbayes.inputs.distinct import distinct_rows
+from prefbayes.messages import unknown
+
+if TYPE_CHECKING:
+    from prefbayes.models.base import Model
+    from prefbayes.results.fit import Fit
+
+_REPLICATES, _SHOWN_REPLICATES = 200, 50
+_BINS, _MOST_CELLS, _ROWS_TO_A_CELL = 10, 200, 5
+
+
+def plot_predicted(fit: "Fit", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Draw observed against predicted answers, or shares of choices.
+
+    Rows that showed the same thing are averaged. Where few did, choices are grouped into tenths by
+    their prediction, and other answers stand alone.
+
+    Parameters
+    ----------
+    fit : Fit
+    prob : float
+        The probability in the bar of each average, which holds those of replicated experiments.
+    ax : Axes, optional
+    """
+    model = fit.model
+    if not model.has_answers:
+        raise ValueError("The model has no answers to set beside its predictions.")
+    means, simulated = fit.replicates(_REPLICATES)
+    predicted, observed, ax = means.mean(axis=0), model.outcome.points, canvas.panel(ax)
+    cells, unit = _cells(fit, predicted)
+    if cells is None:
+        canvas.cloud(ax, predicted, observed)
+    else:
+        averages = (
+            pd.DataFrame(np.vstack([predicted, observed, simulated]).T).groupby(cells).mean().to_numpy().T
+        )
+        canvas.dots(ax, averages[0], averages[1], unit)
+        ax.hlines(
+            averages[1],
+            *canvas.interval(averages[2:], prob),
+            color=canvas.BLUE,
+            alpha=0.45,
+            linewidth=1.2,
+            label=f"{canvas.percent(prob)} predictive interval",
+        )
+    canvas.diagonal(ax)
+    what = f"share of {_event(model)}" if model.outcome.kind == "binary" else _answer(model)
+    predicted_what = "equivalent" if model.outcome.kind == "interval" else what
+    return canvas.finish(
+        ax, "Observed and predicted", f"Predicted {predicted_what}", f"Observed {what}", "upper left"
+    )
+
+
+def _event(model: "Model") -> str:
+    label = model.outcome.label
+    return label if label.endswith("]") else f"{label} = 1"
+
+
+def _answer(model: "Model") -> str:
+    return "middle of the interval" if model.outcome.kind == "interval" else model.outcome.label
+
+
+def _cells(fit: "Fit", predicted: np.ndarray) -> tuple[np.ndarray | None, str]:
+    """Group the rows whose answers are averaged, and say what a group is."""
+    model, is_task = fit.model, hasattr(fit.model, "preferences")
+    columns = list(fit.preferences.model.task.option_columns if is_task else model.predictors)
+    first, cells = distinct_rows(model.data[columns])
+    if len(first) <= _MOST_CELLS and np.median(np.bincount(cells)) >= _ROWS_TO_A_CELL:
+        return cells, "mean of one task" if is_task else "mean of like rows"
+    if model.outcome.kind != "binary":
+        return None, ""
+    edges = np.quantile(predicted, np.linspace(0, 1, _BINS + 1)[1:-1])
+    return np.searchsorted(edges, predicted), "a tenth of the rows"
+
+
+def plot_predictive(fit: "Fit", *, ax: Axes | None = None) -> Axes:
+    """Draw the distribution of replicated answers over that of the observed ones.
+
+    A binary model's is drawn on the probability scale. A fit with ``prior_only=True`` gives the prior
+    predictive check.
+    """
+    model, ax = fit.model, canvas.panel(ax)
+    title = "Prior predictive" if fit.settings.prior_only else "Posterior predictive"
+    if model.outcome.kind == "binary":
+        _draw_probabilities(ax, fit)
+        return canvas.finish(ax, title, f"Probability of {_event(model)}", "Density", "upper center")
+    simulated, observed = fit.replicates(_SHOWN_REPLICATES)[1], model.outcome.points
+    # A few wild replicates must not squeeze the rest into a corner.
+    ends = list(np.median(np.nanquantile(simulated, [0.01, 0.99], axis=1, method="nearest"), axis=1))
+    ends += [observed.min(), observed.max()] if model.has_answers else []
+    margin = 0.05 * np.ptp(ends)
+    grid = np.linspace(min(ends) - margin, max(ends) + margin, 400)
+    shares = np.array([_cumulative(answers, grid) for answers in simulated])
+    canvas.bundle(ax, grid, shares, "replicated", canvas.BLUE)
+    if model.has_answers:
+        ax.plot(grid, _cumulative(observed, grid), color=canvas.INK, linewidth=1.8, label="observed")
+    return canvas.finish(ax, title, _answer(model), "Share at or below", "lower right")
+
+
+def plot_prior_predictive(fit: "Fit", *, ax: Axes | None = None) -> Axes:
+    """Draw what the priors alone expect of the answers; see `plot_predictive`."""
+    prior = fit.model.fit(prior_only=True, seed=fit.settings.seed, draws=1000, chains=1, progressbar=False)
+    return plot_predictive(prior, ax=ax)
+
+
+def _cumulative(answers: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.sort(answers), grid, side="right") / len(answers)
+
+
+def _draw_probabilities(ax: Axes, fit: "Fit") -> None:
+    means, edges = fit.replicates(canvas.DRAWS)[0], np.linspace(0, 1, 21)
+    answers = fit.model.outcome.points
+    parts = (
+        {"": means}
+        if fit.settings.prior_only
+        else {f"observed {y:g}": means[:, answers == y] for y in np.unique(answers)[::-1]}
+    )
+    for style, (label, part) in enumerate(parts.items()):
+        density, colour = np.histogram(part, edges, density=True)[0], canvas.COLOURS[style]
+        ax.stairs(density, edges, color=colour, alpha=0.2, fill=True)
+        ax.stairs(density, edges, color=colour, linestyle=canvas.DASHES[style], linewidth=1.6, label=label)
+    ax.margins(y=0.25)
+
+
+def numeric_predictors(model: "Model") -> list[str]:
+    """Name the predictors that a line can be drawn along."""
+    columns = [name for name in model.predictors if name not in model.factors]
+    return [name for name in columns if model.data[name].dtype.kind in "if"]
+
+
+def plot_effect(
+    fit: "Fit", *, x: str | None = None, points: bool = True, prob: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """Draw the expected answer along one predictor, averaged over the other columns of the rows used.
+
+    Parameters
+    ----------
+    fit : Fit
+    x : str, optional
+        A column of numbers. By default the first predictor.
+    points : bool
+        Show the rows.
+    prob : float
+    ax : Axes, optional
+    """
+    model, known = fit.model, numeric_predictors(fit.model)
+    x = next(iter(known), None) if x is None else x
+    if x is None or x not in known:
+        raise unknown("predictor of numbers", x, known)
+    column, draws = model.data[x].to_numpy(float), fit.thinned(canvas.DRAWS)
+    grid = np.unique(column)
+    if len(grid) > 25:  # Otherwise the column may be a factor, which has no values between its own.
+        grid = np.unique(np.quantile(grid, np.linspace(0, 1, 25), method="nearest"))
+    curves = np.column_stack([model.at(draws, model.outcome.label, {x: value}) for value in grid])
+    ax = canvas.panel(ax)
+    canvas.band(ax, grid, curves, prob, "")
+    if points and model.has_answers:
+        canvas.cloud(ax, column, model.outcome.points, colour=canvas.GREY)
+    what = f"Probability of {_event(model)}" if model.outcome.kind == "binary" else model.outcome.label
+    return canvas.finish(ax, f"Expected answer, with {canvas.percent(prob)} band", x, what)

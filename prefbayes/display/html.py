@@ -1,0 +1,90 @@
+"""Models and fits as HTML: in a notebook, and as a report that needs no other file."""
+
+import base64
+import functools
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib import mathtext
+from matplotlib.font_manager import FontProperties
+
+from prefbayes.display import plots, posteriors, text
+
+if TYPE_CHECKING:
+    from prefbayes.models.base import Model
+    from prefbayes.results.fit import Fit
+
+
+def _data_address(kind: str, content: io.BytesIO) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+@functools.cache
+def _typeset(latex: str) -> str:
+    """Set an equation as an image, which needs no script or font; or give nothing, if it can't be set."""
+    content, font = io.BytesIO(), FontProperties(size=12, math_fontfamily="cm")
+    try:
+        mathtext.math_to_image("$" + latex.replace(r"\frac", r"\dfrac") + "$", content, font, format="svg")
+    except ValueError:
+        return ""
+    return _data_address("svg+xml", content)
+
+
+def _cell(value: Any, column: str) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if pd.isna(value) else f"{value:,.0f}" if column.startswith("ess_") else text.number(value)
+
+
+_PAGES = jinja2.Environment(
+    loader=jinja2.PackageLoader("prefbayes.display", "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_PAGES.globals |= {"text": text, "cell": _cell, "typeset": _typeset}
+
+
+def _parts() -> Any:
+    return _PAGES.get_template("parts.html").module
+
+
+def model_html(model: "Model") -> str:
+    """Write a model's equations, priors and notes for a notebook."""
+    return str(_parts().model_card(model))
+
+
+def fit_html(fit: "Fit") -> str:
+    """Write a fit's estimates, and any reason to doubt them, for a notebook."""
+    return str(_parts().fit_card(fit))
+
+
+def write_report(fit: "Fit", path: str | os.PathLike[str]) -> None:
+    """Write one page with a fit's methods, estimates, diagnostics, notes and plots."""
+    with plt.ioff():
+        figures = {kind: _picture(fit, kind) for kind in _kinds(fit)}
+    page = _PAGES.get_template("report.html").render(fit=fit, model=fit.model, figures=figures)
+    Path(path).write_text(page, encoding="utf-8")
+
+
+def _kinds(fit: "Fit") -> Iterator[str]:
+    yield from ("overview", "trace")
+    if fit.model.by_subject[0]:
+        yield "subjects"
+    if posteriors.with_priors(fit) and not fit.settings.prior_only:
+        yield "prior_posterior"
+
+
+def _picture(fit: "Fit", kind: str) -> dict[str, Any]:
+    figure: Any = plots.plot_fit(fit, kind).figure
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=150)
+    plt.close(figure)
+    return {"address": _data_address("png", content), "width": round(96 * figure.get_figwidth())}

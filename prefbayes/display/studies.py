@@ -1,0 +1,169 @@
+"""Plots of many fits: a sweep, a comparison, a recovery study, and a belief that is updated."""
+
+import textwrap
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from prefbayes.display import canvas
+from prefbayes.display.posteriors import Names, chosen
+from prefbayes.messages import choose, unknown
+
+if TYPE_CHECKING:
+    from prefbayes.studies.recovery import Recovery
+    from prefbayes.studies.sweeps import Sweep
+
+_MOST_PANELS = 12
+_RANKS = 100
+
+
+def plot_sweep(
+    sweep: "Sweep", names: Names = None, *, prob: float = 0.95, ax: Axes | None = None
+) -> Axes | Figure:
+    """Draw each parameter's mean and interval under each prior, against the baseline's mean."""
+    if not sweep.fits:
+        raise ValueError("No scenario could be fitted. See study.errors.")
+    wanted = list(chosen(next(iter(sweep.fits.values())), names, _MOST_PANELS))
+    # A scenario that fixes a parameter has no draws of it to summarise.
+    table = sweep.summary(None if set(wanted) <= set(sweep.summary()["parameter"]) else wanted, prob=prob)
+    converged = table.groupby("scenario")["converged"].all()
+    labels = [
+        textwrap.fill(name, 44)
+        + (" (failed)" if name in sweep.errors else "" if converged[name] else " (not converged)")
+        for name in sweep.scenarios
+    ]
+    width, height = canvas.forest_size(sum(label.count("\n") + 1 for label in labels))
+    columns = canvas.layout(len(wanted), 4)[1]
+
+    def paint(place: int, name: str, ax: Axes | None) -> Axes:
+        rows = table[table["parameter"] == name].set_index("scenario").reindex(sweep.scenarios)
+        ax = canvas.panel(ax, (width + 1, height))
+        canvas.forest(ax, labels, rows["mean"], rows["lower"], rows["upper"])
+        canvas.rule(ax, rows["mean"].iloc[0])
+        ax.tick_params(labelleft=place % columns == 0)
+        ax.locator_params(axis="x", nbins=4)
+        return canvas.finish(ax, name, f"Mean and {canvas.percent(prob)} interval")
+
+    painters = [partial(paint, place, name) for place, name in enumerate(wanted)]
+    return canvas.one_or_many(painters, ax, (2.3 + 2.6 / columns, height))
+
+
+def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw how far each model predicts behind the best, with two standard errors of that difference.
+
+    Parameters
+    ----------
+    comparison : pandas.DataFrame
+        The table from `compare`.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(comparison, pd.DataFrame) or not {"elpd", "dse"} <= set(comparison.columns):
+        raise ValueError("plot_comparison takes the table that pb.compare returns.")
+    behind, error = comparison["elpd"] - comparison["elpd"].max(), 2 * comparison["dse"]
+    labels = [f"{name} (failed)" if np.isnan(gap) else name for name, gap in behind.items()]
+    ax = canvas.panel(ax, canvas.forest_size(len(comparison), 6.4))
+    canvas.forest(ax, labels, behind, behind - error, behind + error)
+    canvas.rule(ax, 0)
+    question = textwrap.fill(str(comparison.columns.name or ""), 56)
+    return canvas.finish(ax, question, "elpd less the best model's, with 2 standard errors")
+
+
+def plot_recovery(
+    recovery: "Recovery", kind: str = "estimates", *, names: Names = None, ax: Axes | None = None
+) -> Axes | Figure:
+    """Draw each parameter's ``"estimates"`` against the truth, or the ``"ranks"`` of the truth."""
+    paint = choose("plot of a recovery study", kind, {"estimates": _recovered, "ranks": _ranks})
+    known = list(recovery.estimates["parameter"].unique())
+    wanted = known[:_MOST_PANELS] if names is None else [names] if isinstance(names, str) else names
+    for name in set(wanted) - set(known):
+        raise unknown("parameter", name, known)
+    return canvas.one_or_many([partial(paint, recovery, name) for name in wanted], ax, (2.9, 2.8))
+
+
+def _recovered(recovery: "Recovery", name: str, ax: Axes | None) -> Axes:
+    rows, ax = recovery.estimates[recovery.estimates["parameter"] == name], canvas.panel(ax)
+    is_one_truth = np.allclose(rows["truth"], rows["truth"].iloc[0], atol=0)
+    x = np.argsort(np.argsort(rows["mean"].to_numpy())) + 1 if is_one_truth else rows["truth"].to_numpy()
+    covered = rows["truth"].between(rows["lower"], rows["upper"]).to_numpy()
+    faintness = float(np.clip(5 / np.sqrt(len(rows)), 0.08, 0.6))
+    for style, mask in enumerate((covered, ~covered)):
+        part = rows[mask]
+        ax.vlines(
+            x[mask], part["lower"], part["upper"], color=canvas.COLOURS[style], alpha=faintness, linewidth=1
+        )
+        canvas.dots(
+            ax, x[mask], part["mean"], style=style, markersize=4 if len(rows) < 200 else 2, markeredgewidth=0
+        )
+    if is_one_truth:
+        ax.axhline(rows["truth"].iloc[0], color=canvas.INK, linewidth=0.8, linestyle=":")
+    else:
+        canvas.diagonal(ax)
+    x_label = "Replications, in order" if is_one_truth else "True value"
+    return canvas.finish(ax, f"{name}\n{covered.mean():.0%} covered", x_label, "Mean and 95% interval")
+
+
+def _ranks(recovery: "Recovery", name: str, ax: Axes | None) -> Axes:
+    ranks, ax = recovery.ranks[name].dropna(), canvas.panel(ax)
+    bins = 10 if len(ranks) >= 50 else 5
+    counts, edges = np.histogram(ranks, bins, (0, _RANKS))
+    ax.stairs(counts, edges, color=canvas.BLUE, alpha=0.6, fill=True)
+    # Only truths from the prior make the ranks uniform, so only they get a band to be judged by.
+    if recovery.from_prior:
+        ax.axhspan(
+            *stats.binom.interval(0.95, len(ranks), 1 / bins), color=canvas.GREY, alpha=0.25, linewidth=0
+        )
+        ax.axhline(len(ranks) / bins, color=canvas.INK, linewidth=0.8, linestyle=":")
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return canvas.finish(ax, name, "Rank of the true value", "Replications")
+
+
+def plot_updating(
+    means: ArrayLike, variances: ArrayLike, *, label: str = "Mean", ax: Axes | None = None
+) -> Axes:
+    """Draw a normal belief at the start and after each observation.
+
+    Parameters
+    ----------
+    means, variances : array_like
+        As `update_normal_mean` returns them.
+    label : str
+        What the belief is about.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    centres, spreads = np.asarray(means, float), np.asarray(variances, float)
+    if centres.ndim != 1 or centres.shape != spreads.shape or not len(centres) or not (spreads > 0).all():
+        raise ValueError(
+            "Give as many means as variances, all positive, as pb.update_normal_mean returns them."
+        )
+    sds, ax = np.sqrt(spreads), canvas.panel(ax, (6, 3.6))
+    # A vague prior would leave no room for the beliefs that follow it.
+    reach = np.minimum(3.5 * sds, 6 * sds[min(1, len(sds) - 1)])
+    grid = np.linspace((centres - reach).min(), (centres + reach).max(), 800)
+    densities = stats.norm.pdf(grid, centres[:, None], sds[:, None])
+    shades = ScalarMappable(
+        Normalize(1, max(2, len(sds) - 1)), ListedColormap(colormaps["Blues"](np.linspace(0.35, 1)))
+    )
+    ax.plot(grid, densities[0], color=canvas.RED, linestyle="--", label="prior")
+    for seen, density in enumerate(densities[1:], 1):
+        ax.plot(grid, density, color=shades.cmap(shades.norm(seen)), linewidth=1.2)
+    ax.figure.colorbar(shades, ax=ax, label="Observations seen", ticks=MaxNLocator(5, integer=True))
+    ax.set_ylim(bottom=0)
+    return canvas.finish(ax, "Sequential updating", label, "Density")

@@ -1,0 +1,128 @@
+"""Subjects side by side: their intervals, two of their parameters, and what pooling does to them."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from prefbayes.display import canvas
+from prefbayes.messages import unknown
+
+if TYPE_CHECKING:
+    from prefbayes.results.fit import Fit
+
+_MOST_LABELS, _OUTLYING_LABELS = 30, 10
+
+
+def _chosen(names: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
+    chosen = list(known) if names is None else [names] if isinstance(names, str) else list(names)
+    for name in set(chosen) - set(known):
+        raise unknown("parameter that varies by subject", name, known)
+    return chosen
+
+
+def plot_subjects(
+    fit: "Fit", *, names: str | Sequence[str] | None = None, prob: float = 0.95, ax: Axes | None = None
+) -> Axes | Figure:
+    """Draw each subject's posterior mean and interval, in order of the mean: a caterpillar plot.
+
+    Parameters
+    ----------
+    fit : Fit
+    names : str or list of str, optional
+        By default every parameter that varies by subject, each in a panel.
+    prob : float
+    ax : Axes, optional
+        For one parameter.
+    """
+    table = fit.subjects(prob=prob)
+    painters = [partial(_caterpillar, table, name, prob) for name in _chosen(names, fit.model.by_subject[0])]
+    return canvas.one_or_many(painters, ax, (2.9, 4.4))
+
+
+def _caterpillar(table: pd.DataFrame, name: str, prob: float, ax: Axes | None) -> Axes:
+    ordered, ax = table.sort_values(name, ascending=False), canvas.panel(ax, (4.4, 4.6))
+    canvas.forest(ax, ordered.index, ordered[name], ordered[f"{name}_lower"], ordered[f"{name}_upper"])
+    is_crowded = len(table) > _MOST_LABELS
+    ax.lines[-1].set(markersize=2.5 if is_crowded else 5, markeredgewidth=0)
+    ax.collections[-1].set(linewidth=1, alpha=0.5)
+    if is_crowded:
+        ax.set_yticks([])
+        ax.set_ylim(1.02 * len(table), -0.02 * len(table) - 1)
+    subjects = f"{len(table):,} subjects, in order" if is_crowded else str(table.index.name or "Subject")
+    canvas.finish(ax, name, f"Mean and {canvas.percent(prob)} interval", subjects)
+    ax.tick_params(axis="y", labelsize="x-small")
+    return ax
+
+
+def plot_scatter(
+    fit: "Fit", *, x: str | None = None, y: str | None = None, labels: bool = True, ax: Axes | None = None
+) -> Axes:
+    """Draw the subjects' posterior means of two parameters.
+
+    Parameters
+    ----------
+    fit : Fit
+    x, y : str, optional
+        By default the first two that vary by subject.
+    labels : bool
+        Write the ids: all of up to 30 subjects, or else the 10 most outlying.
+    ax : Axes, optional
+    """
+    table, known = fit.subjects(), fit.model.by_subject[0]
+    others = (name for name in known if name not in (x, y))
+    pair = [name or next(others, "") for name in (x, y)]
+    if not all(pair):
+        raise ValueError(f"A scatter needs two parameters that vary by subject, and only {known[0]} does.")
+    means, ax = table[_chosen(pair, known)], canvas.panel(ax)
+    canvas.dots(ax, means.iloc[:, 0], means.iloc[:, 1])
+    distance = (((means - means.median()) / means.std()) ** 2).sum(axis=1)
+    named = means if len(means) <= _MOST_LABELS else means.loc[distance.nlargest(_OUTLYING_LABELS).index]
+    for label, across, up in named.itertuples(name=None) if labels else ():
+        ax.annotate(canvas.plain(label), (across, up), (3, 3), textcoords="offset points", fontsize="x-small")
+    return canvas.finish(ax, "Subjects' posterior means", *pair)
+
+
+def plot_shrinkage(
+    unpooled: "Fit", pooled: "Fit", names: str | Sequence[str] | None = None, *, ax: Axes | None = None
+) -> Axes | Figure:
+    """Join each subject's estimate on their own to their estimate under partial pooling.
+
+    Parameters
+    ----------
+    unpooled, pooled : Fit
+        Fits with ``pooling="none"`` and ``"partial"``. Subjects are matched by id.
+    names : str or list of str, optional
+        By default every parameter that varies by subject in both, each in a panel.
+    ax : matplotlib.axes.Axes, optional
+        For one parameter.
+
+    Returns
+    -------
+    matplotlib.axes.Axes or matplotlib.figure.Figure
+        The axes of one parameter, or the figure of several.
+    """
+    alone, together = unpooled.subjects().align(pooled.subjects(), join="inner", axis=0)
+    common = [name for name in unpooled.model.by_subject[0] if name in pooled.model.by_subject[0]]
+    if not common or alone.empty:
+        raise ValueError(
+            "The two fits need subjects in common, and a parameter that varies by subject in both."
+        )
+    if not getattr(unpooled.model, "unpooled", ()) and getattr(pooled.model, "unpooled", ()):
+        raise ValueError("Give the fit without pooling first, and the partially pooled one second.")
+    painters = [partial(_shrinkage, alone[name], together[name]) for name in _chosen(names, common)]
+    return canvas.one_or_many(painters, ax, (2.9, 3.6))
+
+
+def _shrinkage(alone: pd.Series, together: pd.Series, ax: Axes | None) -> Axes:
+    ax = canvas.panel(ax, (4, 3.8))
+    canvas.bundle(ax, np.array([0, 1]), np.column_stack([alone, together]))
+    for place, means in enumerate((alone, together)):
+        canvas.dots(ax, np.full(len(means), place), means, style=1 - place, markersize=4.5)
+    ax.set_xticks([0, 1], ["No pooling", "Partial pooling"])
+    ax.set_xlim(-0.25, 1.25)
+    return canvas.finish(ax, str(alone.name), y="Posterior mean")

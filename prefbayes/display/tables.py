@@ -1,0 +1,108 @@
+"""Fits side by side, for a paper."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from prefbayes.display.text import number
+from prefbayes.messages import choose, unknown
+
+if TYPE_CHECKING:
+    from prefbayes.results.fit import Fit
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # At the start of a row, these would be read as arguments of the line break before it.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+
+
+def _latex(text: object) -> str:
+    return str(text).translate(str.maketrans(_LATEX))
+
+
+class Table(pd.DataFrame):
+    """A DataFrame of text, whose names stay text in LaTeX and in a notebook."""
+
+    @property
+    def _constructor(self) -> type["Table"]:
+        return Table
+
+    def _repr_html_(self) -> str:
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self.to_html()}</div>'
+
+    def to_latex(self, buf: Any = None, *, escape: bool = True, **options: Any) -> Any:
+        """Write a booktabs table, as pandas does. ``escape=False`` leaves names that you wrote in LaTeX."""
+        frame = pd.DataFrame(self)
+        if escape:
+            frame = frame.map(lambda cell: re.sub(r"(?<![\w.])-(?=\d)", "$-$", _latex(cell)))
+            frame = frame.rename(index=_latex, columns=_latex)
+        return frame.to_latex(buf, escape=False, **{"column_format": "l" + "c" * frame.shape[1]} | options)
+
+
+def table(
+    fits: Mapping[str, "Fit"],
+    names: Sequence[str] | None = None,
+    *,
+    uncertainty: str = "sd",
+    prob: float = 0.95,
+    digits: int | None = None,
+) -> Table:
+    """Set the estimates of several fits side by side.
+
+    Parameters
+    ----------
+    fits : dict of str to Fit
+        A column for each.
+    names : list of str, optional
+        The rows, as `Fit.summary` names them. By default all. A fit that lacks one gets a blank.
+    uncertainty : {"sd", "interval"}
+        What follows each posterior mean: ``0.538 (0.029)`` or ``0.538 [0.481, 0.595]``.
+    prob : float
+        The probability in the interval.
+    digits : int, optional
+        Decimals. By default three, or two significant digits of a number below 0.01.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Of text, ending with the counts of rows and subjects, and with a warning under any fit that
+        failed its checks. Its ``to_latex()`` escapes every name.
+    """
+    pattern = choose(
+        "uncertainty", uncertainty, {"sd": "{mean} ({sd})", "interval": "{mean} [{lower}, {upper}]"}
+    )
+    if not isinstance(fits, Mapping) or not fits or not all(hasattr(fit, "idata") for fit in fits.values()):
+        raise ValueError("table takes a dict of fits, as in {'EU': fit, 'RDU': other}.")
+    write = number if digits is None else f"{{:.{digits}f}}".format
+    cells = {
+        label: {name: pattern.format(**row) for name, row in fit.summary(prob=prob).map(write).iterrows()}
+        for label, fit in fits.items()
+    }
+    known = list(dict.fromkeys(name for column in cells.values() for name in column))
+    wanted = known if names is None else [names] if isinstance(names, str) else list(names)
+    for name in set(wanted) - set(known):
+        raise unknown("parameter", name, known)
+    footer = pd.DataFrame({label: _footer(fit) for label, fit in fits.items()}).dropna(how="all")
+    return Table(pd.concat([pd.DataFrame(cells).reindex(wanted), footer]).fillna(""))
+
+
+def _footer(fit: "Fit") -> dict[str, str | None]:
+    model = fit.model
+    warning = (
+        "prior only" if fit.settings.prior_only else "not converged" if fit.sampling_problems() else None
+    )
+    return {
+        "Observations": f"{len(model.data):,}",
+        "Subjects": f"{model.data[model.subject].nunique():,}" if model.subject else None,
+        "Warning": warning,
+    }
