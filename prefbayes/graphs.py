@@ -27,6 +27,11 @@ def shared(array: Any) -> Tensor:
     return pytensor.shared(np.asarray(array), borrow=True)
 
 
+def shared_index(positions: np.ndarray) -> Tensor:
+    """Hold positions. Unsigned ones need no test for counting from the end, which halves a lookup's cost."""
+    return shared(positions.astype(np.uint32))
+
+
 def numpy_function(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., list[np.ndarray]]:
     """Turn a graph into a function of arrays, without compiling."""
     function = pytensor.function(inputs, list(outputs), mode=NUMPY, on_unused_input="ignore")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from prefbayes.graphs import Tensor, evaluate, once_per_value, shared
+from prefbayes.graphs import Tensor, evaluate, once_per_value, shared, shared_index
 from prefbayes.inputs.distinct import distinct
 from prefbayes.inputs.options import Options, stimuli
 from prefbayes.models.theories import Theory
@@ -18,7 +18,8 @@ from prefbayes.theory.numerics import log_cdf_and_complement, log_mass_between
 
 def total_log_likelihood(theory: Theory, options: Options, rows: Rows, answers: np.ndarray) -> Tensor:
     """Sum the log-likelihood, valuing each stimulus once for each set of parameters that meets it."""
-    first, cells = stimuli(options, *codes_of(rows.parameters.values()))
+    # With subjects varying fastest, neighbouring rows add to different gradients and needn't wait in turn.
+    first, cells = distinct(len(answers), stimuli(options)[1], *codes_of(rows.parameters.values()))
     cut: Any = [option[first] for option in options]
     valuation, counts, noise = (
         Valuation(theory, cut, rows[first]),
@@ -69,7 +70,7 @@ class _Errors:
         return cls(valuation.theory.noise, valuation.rows, valuation.equivalents[0], valuation.money_range)
 
     def __getitem__(self, rows: np.ndarray) -> "_Errors":
-        index = shared(rows)
+        index = shared_index(rows)
         return _Errors(self.noise, self.rows[rows], self.location[index], self.money_range[index])
 
     def standard(self, z: Tensor) -> Tensor:

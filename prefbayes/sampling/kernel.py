@@ -131,13 +131,16 @@ def _translate(log_density: Tensor, parameters: Sequence[Tensor], data: Sequence
     """Differentiate and rewrite the graph, and return it as a Numba function of arrays."""
     from pytensor.link.numba.dispatch import numba_funcify
 
+    from prefbayes.sampling.simd import vectorise
+
     inputs = [tensor.type() for tensor in (*parameters, *data)]
     value = graph_replace(log_density, dict(zip((*parameters, *data), inputs, strict=True)), strict=False)
     value = rewrite_graph(value, include=["canonicalize", "stabilize", "local_remove_check_parameter"])
     slopes = pt.grad(value, inputs[: len(parameters)], disconnected_inputs="ignore")
     graph = FunctionGraph(inputs, [value, pt.concatenate([slope.ravel() for slope in slopes])])
     add_supervisor_to_fgraph(graph, [In(tensor, mutable=False) for tensor in graph.inputs])
-    get_mode("NUMBA").optimizer.rewrite(graph)
+    # After the algebra, which must still recognise exp and log, and before loops are fused.
+    get_mode("NUMBA").register((vectorise, 48.9)).optimizer.rewrite(graph)
     return numba_funcify(graph)
 
 
@@ -159,7 +162,12 @@ def _callback_source(parameters: Sequence[Tensor], data: Sequence[Tensor]) -> st
 
 def _source_file(key: str, source: str) -> Path:
     """Store the callback's source, beside which Numba keeps its machine code."""
-    recipe = [Path(__file__).read_text("utf-8"), source, pytensor.__version__, scipy.__version__]
+    recipe = [
+        *(Path(__file__).with_stem(name).read_bytes() for name in ("kernel", "simd")),
+        source,
+        pytensor.__version__,
+        scipy.__version__,
+    ]
     path = cache_folder() / f"density_{key}_{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}.py"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
