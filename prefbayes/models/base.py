@@ -107,7 +107,7 @@ class Model(ABC):
 
     @abstractmethod
     def _build(self) -> pm.Model:
-        """Make a ``pm.Model(model=None)``. Its likelihood is observed variables, or the potential `LIKELIHOOD`."""
+        """Make a ``pm.Model(model=None)`` whose likelihood is observed, or the potential `LIKELIHOOD`."""
 
     @abstractmethod
     def response(self, draws: Draws, frame: pd.DataFrame, groups: rows.Groups) -> rows.Response:
@@ -187,13 +187,10 @@ class Model(ABC):
         prior_terms = [potential for potential in model.potentials if potential.name != LIKELIHOOD]
         if not settings.prior_only:
             return nuts.sample(model, model.logp(), self.effects, settings)
-        if flat := [
-            s.name
-            for s in self.priors.values()
-            if isinstance(s.prior, Distribution) and s.prior.is_flat and s.support.upper == np.inf
-        ]:
+        if flat := [name for name, slot in self.priors.items() if _is_improper(slot)]:
             raise ValueError(
-                f"Nothing can be drawn from the flat priors of {listing(flat)}. Give them proper priors or values."
+                f"Nothing can be drawn from the flat priors of {listing(flat)}. "
+                "Give them proper priors or values."
             )
         if prior_terms:
             return nuts.sample(model, model.logp([*model.free_RVs, *prior_terms]), self.effects, settings)
@@ -339,7 +336,8 @@ class Model(ABC):
         """Fit with checked settings, leaving any warning to the caller."""
         if not (settings.prior_only or self.has_answers):
             raise ValueError(
-                f"{self.outcome.label!r} has no answers. A design alone can be simulated, or given to pb.recover."
+                f"{self.outcome.label!r} has no answers. "
+                "A design alone can be simulated, or given to pb.recover."
             )
         model = self.for_method(settings.method)
         if all(slot.is_fixed for slot in model.priors.values()) and not model.effects:
@@ -359,7 +357,9 @@ class Model(ABC):
         xarray.DataTree
             With ArviZ's groups ``prior``, ``prior_predictive`` and ``observed_data``.
         """
-        fit = self._fit(Settings(settle(seed), draws, chains=1, prior_only=True, progressbar=False))
+        settings = Settings(settle(seed), draws, chains=1, prior_only=True, progressbar=False)
+        self.require_room(settings)
+        fit = self._fit(settings)
         groups = {"prior": fit.idata["posterior"], "observed_data": fit.idata["observed_data"]}
         return xr.DataTree.from_dict(
             groups | {"prior_predictive": prediction.predictive_dataset(fit, fit.settings.seed)}
@@ -432,6 +432,10 @@ class Model(ABC):
 
     def _true_name(self, stored: str) -> str:
         return {stored_name(name): name for name in ("chain", "draw")}.get(stored, stored.replace("÷", "/"))
+
+
+def _is_improper(slot: Slot) -> bool:
+    return isinstance(slot.prior, Distribution) and slot.prior.is_flat and slot.support.upper == np.inf
 
 
 def remake(kind: Any, formula: str, data: Any, options: Mapping[str, Any]) -> Model:

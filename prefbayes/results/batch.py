@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+import numpy as np
 from tqdm import tqdm
 
 from prefbayes import limits
@@ -16,7 +18,7 @@ from prefbayes.graphs import fingerprint
 from prefbayes.messages import quiet
 from prefbayes.results import storage
 from prefbayes.sampling import interruption
-from prefbayes.sampling.settings import Settings, available_cores
+from prefbayes.sampling.settings import Settings, available_cores, settle
 
 if TYPE_CHECKING:
     from prefbayes.models.base import Model
@@ -46,7 +48,7 @@ class Fitter:
         with suppress(FileNotFoundError, storage.UnreadableError):
             return storage.fit_from_tree(storage.read(path), model)
         fit = model.run(settings)
-        self.store.mkdir(parents=True, exist_ok=True)
+        self.store.mkdir(parents=True, exist_ok=True)  # a worker may be on another machine
         fit.save(path)
         return fit
 
@@ -67,24 +69,25 @@ class Runner:
     cores: int | None = None
     progressbar: bool = True
 
+    def __post_init__(self) -> None:
+        if self.executor is not None and not isinstance(self.executor, Executor):
+            raise ValueError(
+                f"executor= takes a concurrent.futures executor, not a {type(self.executor).__name__}. "
+                "For a Dask client, pass client.get_executor()."
+            )
+
     def run[T](self, jobs: Sequence[Callable[[Fitter], T]], label: str) -> list[T | Failure]:
         """Return each job's result or failure, in the jobs' order."""
         require_room(len(jobs))
-        fitter = Fitter(None if self.store is None else Path(self.store).expanduser().resolve())
+        fitter = Fitter(None if self.store is None else _folder(self.store))
         # The sampler releases the interpreter, so threads use every core and share compiled models.
         with interruption.scope() as join:
             pool = self.executor or ThreadPoolExecutor(self.cores or available_cores(), initializer=join)
             futures = [pool.submit(_attempt, job, fitter) for job in jobs]
             try:
-                for _ in tqdm(
-                    as_completed(futures),
-                    label,
-                    len(jobs),
-                    unit=" fits",
-                    delay=0.5,
-                    leave=False,
-                    disable=not self.progressbar,
-                ):
+                finished = as_completed(futures)
+                style = {"unit": " fits", "delay": 0.5, "leave": False, "disable": not self.progressbar}
+                for _ in tqdm(finished, label, len(jobs), **style):
                     pass
             finally:
                 for future in futures:
@@ -92,6 +95,24 @@ class Runner:
                 if pool is not self.executor:
                     pool.shutdown(wait=False)
         return [_failure(error) if (error := future.exception()) else future.result() for future in futures]
+
+
+def study_seed(seed: int | np.random.Generator | None, store: str | os.PathLike[str] | None) -> int:
+    """Settle a study's seed. One that we choose is kept in the store, or the study could never resume."""
+    if seed is not None or store is None:
+        return settle(seed)
+    path = _folder(store) / "seed"
+    with suppress(FileNotFoundError, ValueError):
+        return int(path.read_text("ascii"))
+    chosen = settle(None)
+    path.write_text(str(chosen), "ascii")
+    return chosen
+
+
+def _folder(store: str | os.PathLike[str]) -> Path:
+    folder = Path(store).expanduser().resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def require_room(fits: int) -> None:

@@ -55,10 +55,15 @@ class Diagnosis:
         return not self.problems
 
     def __repr__(self) -> str:
-        figures = f"Largest R-hat {self.table['r_hat'].max():.3f}; smallest bulk ESS {self.table['ess_bulk'].min():,.0f}"
-        figures += f" and tail ESS {self.table['ess_tail'].min():,.0f}"
+        figures = (
+            f"Largest R-hat {self.table['r_hat'].max():.3f}; smallest bulk ESS "
+            f"{self.table['ess_bulk'].min():,.0f} and tail ESS {self.table['ess_tail'].min():,.0f}"
+        )
         if np.isfinite(self.e_bfmi):
-            figures += f"; {count(self.divergences, 'divergence')}; {count(self.deep_trees, 'tree')} at the depth limit; E-BFMI {self.e_bfmi:.2f}"
+            figures += (
+                f"; {count(self.divergences, 'divergence')}; "
+                f"{count(self.deep_trees, 'tree')} at the depth limit; E-BFMI {self.e_bfmi:.2f}"
+            )
         verdict = "The sampler passed every check." if self.ok else "Don't trust this fit yet."
         return "\n".join([verdict, f"{figures}.", *(f"- {line}" for line in (*self.problems, *self.notes))])
 
@@ -68,11 +73,14 @@ def convergence(values: Mapping[str, np.ndarray]) -> pd.DataFrame:
     from arviz_stats.base import array_stats
 
     stacked = np.array(list(values.values()))
+    _, chains, length = stacked.shape
+    # A lone chain's halves are compared, so that its drift still shows.
+    compared = stacked if chains > 1 else stacked[..., length % 2 :].reshape(len(stacked), 2, -1)
     with np.errstate(all="ignore"):
         columns = {
             "ess_bulk": array_stats.ess(stacked, method="bulk"),
             "ess_tail": array_stats.ess(stacked, method="tail", prob=(0.05, 0.95)),
-            "r_hat": array_stats.rhat(stacked) if stacked.shape[1] > 1 else np.nan,
+            "r_hat": array_stats.rhat(compared),
         }
     return pd.DataFrame(columns, index=list(values))
 
@@ -123,28 +131,33 @@ def sampling_problems(fit: "Fit") -> list[str]:
     apart = table["r_hat"][table["r_hat"] > np.where(table["population"], R_HAT, SUBJECT_R_HAT)]
     few = ess[~(ess >= chains * np.where(table["population"], ESS_PER_CHAIN, SUBJECT_ESS_PER_CHAIN))]
     problems = []
+    if not any(np.ptp(array.to_numpy(), axis=1).any() for array in fit.posterior.values()):
+        problems.append("The sampler never moved. Try method='nuts', with more tune=.")
     if len(apart):
         problems.append(
-            f"The chains disagree on {listing(apart.index)} (R-hat up to {apart.max():.3f}, and {R_HAT} is the limit). "
-            "Try more tune= and draws=; if that fails, the design may not identify them, so tighten their priors or simplify the model."
+            f"The chains disagree on {listing(apart.index)} (R-hat up to {apart.max():.3f}, and {R_HAT} is "
+            "the limit). Try more tune= and draws=; if that fails, the design may not identify them, so "
+            "tighten their priors or simplify the model."
         )
     if len(few):
         problems.append(
-            f"There are too few effective draws of {listing(few.index)} (ESS down to {few.min():.0f}) for steady means and intervals. Try more draws=."
+            f"There are too few effective draws of {listing(few.index)} (ESS down to {few.min():.0f}) "
+            "for steady means and intervals. Try more draws=."
         )
     if divergences > DIVERGENT_SHARE * total:
         problems.append(
-            f"{divergences:,} of {total:,} transitions diverged, so part of the posterior may have been missed. "
-            "Try fit(target_accept=0.95), or priors that rule out extreme values."
+            f"{divergences:,} of {total:,} transitions diverged, so part of the posterior may have been "
+            "missed. Try fit(target_accept=0.95), or priors that rule out extreme values."
         )
     if deep_trees > DEEP_SHARE * total:
         problems.append(
-            f"{deep_trees:,} of {total:,} transitions stopped at the tree depth limit, a sign of parameters that trade off. "
-            "Try tighter priors, or fit(max_treedepth=12)."
+            f"{deep_trees:,} of {total:,} transitions stopped at the tree depth limit, a sign of parameters "
+            "that trade off. Try tighter priors, or fit(max_treedepth=12)."
         )
     if e_bfmi < E_BFMI:
         problems.append(
-            f"E-BFMI is {e_bfmi:.2f}, below {E_BFMI}: the chains explore the tails slowly. Try lighter-tailed priors on the sds, or pool a parameter completely."
+            f"E-BFMI is {e_bfmi:.2f}, below {E_BFMI}: the chains explore the tails slowly. "
+            "Try lighter-tailed priors on the sds, or pool a parameter completely."
         )
     return problems
 
@@ -158,8 +171,8 @@ def diagnose(fit: "Fit") -> Diagnosis:
     contraction = _contraction(fit)
     if len(weak := contraction[contraction < LEAST_CONTRACTION]):
         notes.append(
-            f"The posterior of {listing(weak.index)} is hardly narrower than the prior, so its width reflects the prior more than the data. "
-            "See fit.sensitivity() before reporting it."
+            f"The posterior of {listing(weak.index)} is hardly narrower than the prior, so its width "
+            "reflects the prior more than the data. See fit.sensitivity() before reporting it."
         )
     return Diagnosis(
         fit.convergence, divergences, deep_trees, e_bfmi, contraction, tuple(problems), tuple(notes)

@@ -1,6 +1,7 @@
 """Posterior probabilities of statements about parameters."""
 
 import ast
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -79,44 +80,53 @@ def of_quantity(
     """Ask whether a quantity is positive or, given a ROPE, inside it."""
     if rope is None:
         return Hypothesis(f"{quantity} > 0", float(np.mean(draws > 0)), quantity, draws, notes=notes)
-    if np.shape(rope) != (2,) or not rope[0] < rope[1]:
+    if np.shape(rope) != (2,) or np.asarray(rope).dtype.kind not in "iuf" or not rope[0] < rope[1]:
         raise ValueError(f"rope= takes a lower and a higher limit, as in (0.97, 1.03); got {rope!r}.")
     lower, upper = map(float, rope)
     below, above = float(np.mean(draws < lower)), float(np.mean(draws > upper))
     inside = float(np.mean((draws >= lower) & (draws <= upper)))
-    return Hypothesis(
-        f"{lower:g} <= {quantity} <= {upper:g}",
-        inside,
-        quantity,
-        draws,
-        (lower, upper),
-        below,
-        inside,
-        above,
-        notes,
-    )
+    text = f"{lower:g} <= {quantity} <= {upper:g}"
+    return Hypothesis(text, inside, quantity, draws, (lower, upper), below, inside, above, notes)
+
+
+def parse(text: str, names: Collection[str]) -> Expression:
+    """Read a statement about the named parameters, refusing what has no useful probability."""
+    expression = parse_expression(_quote_terms(text, names) if isinstance(text, str) else text)
+    if not expression.names or expression.text_names:
+        raise ValueError(f"A hypothesis is arithmetic on parameters, such as 'gamma < 1'; got {text!r}.")
+    for node in ast.walk(expression.tree):
+        match node:
+            case ast.Eq() | ast.NotEq():
+                raise ValueError(
+                    "A continuous parameter equals any one value with probability 0. "
+                    "Give the quantity, and rope=(lower, upper)."
+                )
+            case ast.BoolOp(values=parts) if not all(Expression.of(part).is_condition for part in parts):
+                raise ValueError(f"Join whole comparisons, as in 'a > 0 and b > 0'; got {text!r}.")
+    return expression
+
+
+def _quote_terms(text: str, names: Collection[str]) -> str:
+    """Put terms such as ``I(x ** 2)`` in backticks. Bare, that would square the coefficient of x."""
+    stems = {name.split("[")[0] if name.endswith("]") else name for name in names}
+    terms = {"".join(stem.split()): stem for stem in stems if set(stem) & set("(:|") and "`" not in stem}
+    if not terms:
+        return text
+    spellings = "|".join(r"\s*".join(map(re.escape, term)) for term in sorted(terms, key=len, reverse=True))
+    pattern = rf"""`[^`]*`|'[^']*'|"[^"]*"|(?<![\w.])({spellings})(?![\w.])"""
+    return re.sub(pattern, lambda m: f"`{terms[''.join(m[1].split())]}`" if m[1] else m[0], text)
 
 
 def evaluate(
-    text: str, rope: Rope | None, names: Collection[str], read: Callable[[str], np.ndarray]
+    expression: Expression, rope: Rope | None, names: Collection[str], read: Callable[[str], np.ndarray]
 ) -> Hypothesis:
     """Evaluate a statement, reading the draws of each name in it.
 
-    A parameter that is known only through its ``_typical`` among ``names`` stands for that, and a note says so.
+    A parameter that is among ``names`` only as its ``_typical`` stands for that, and a note says so.
     """
-    expression = parse_expression(text)
-    if not expression.names or expression.text_names:
-        raise ValueError(f"A hypothesis is arithmetic on parameters, such as 'gamma < 1'; got {text!r}.")
-    meant = {
-        name: f"{name}_typical" if name not in names and f"{name}_typical" in names else name
-        for name in expression.names
-    }
-    values = {name: read(meaning) for name, meaning in meant.items()}
-    notes = tuple(
-        f"{name} stands for {meaning}, the median subject's value."
-        for name, meaning in meant.items()
-        if name != meaning
-    )
+    typical = [name for name in expression.names if name not in names and f"{name}_typical" in names]
+    values = {name: read(f"{name}_typical" if name in typical else name) for name in expression.names}
+    notes = tuple(f"{name} stands for {name}_typical, the median subject's value." for name in typical)
 
     def draws_of(part: Expression) -> np.ndarray:
         draws = part.evaluate(values)
@@ -126,25 +136,16 @@ def evaluate(
 
     if not expression.is_condition:
         return of_quantity(expression.text, draws_of(expression), rope, notes)
-    if any(isinstance(node, ast.Eq | ast.NotEq) for node in ast.walk(expression.tree)):
-        raise ValueError(
-            "A continuous parameter equals any one value with probability 0. Give the quantity, and rope=(lower, upper)."
-        )
     side, threshold = _varying_side(expression)
-    if rope is not None:
-        result = of_quantity(side.text, draws_of(side), rope, notes) if side else None
-        if result is None or not rope[0] <= threshold <= rope[1]:
-            raise ValueError(
-                f"With rope=, give the quantity that the region is for, not the statement {text!r}."
-            )
-        return result
-    return Hypothesis(
-        expression.text,
-        float(draws_of(expression).mean()),
-        side.text if side else "",
-        draws_of(side) if side else None,
-        notes=notes,
-    )
+    if rope is None:
+        quantity, draws = (side.text, draws_of(side)) if side else ("", None)
+        return Hypothesis(expression.text, float(draws_of(expression).mean()), quantity, draws, notes=notes)
+    result = of_quantity(side.text, draws_of(side), rope, notes) if side else None
+    if result is None or not rope[0] <= threshold <= rope[1]:
+        raise ValueError(
+            f"With rope=, give the quantity that the region is for, not the statement {expression.text!r}."
+        )
+    return result
 
 
 def _varying_side(condition: Expression) -> tuple[Expression | None, float]:
@@ -155,9 +156,9 @@ def _varying_side(condition: Expression) -> tuple[Expression | None, float]:
     varying, fixed = [s for s in sides if s.names], [s for s in sides if not s.names]
     if len(varying) == 1:
         return varying[0], float(fixed[0].evaluate({}))
-    return (
-        Expression.of(ast.BinOp(sides[0].tree, ast.Sub(), sides[1].tree)) if len(sides) == 2 else None
-    ), 0.0
+    if len(sides) > 2:
+        return None, 0.0
+    return Expression.of(ast.BinOp(sides[0].tree, ast.Sub(), sides[1].tree)), 0.0
 
 
 def of_fit(fit: "Fit", text: str, rope: Rope | None) -> Hypothesis:
@@ -176,7 +177,7 @@ def of_fit(fit: "Fit", text: str, rope: Rope | None) -> Hypothesis:
             )
         return entries[name].ravel()
 
-    return evaluate(text, rope, plain, read)
+    return evaluate(parse(text, fit.draws), rope, plain, read)
 
 
 def contrast(
@@ -190,7 +191,7 @@ def contrast(
 
 def difference(fit: "Fit", other: "Fit", text: str, rope: Rope | None) -> Hypothesis:
     """Compare a quantity between two fits to separate data."""
-    if parse_expression(text).is_condition:
+    if parse(text, fit.draws).is_condition:
         raise ValueError(f"A difference is of a quantity, such as 'gamma', not of the statement {text!r}.")
     first, second = (of_fit(each, text, None) for each in (fit, other))
     assert first.draws is not None and second.draws is not None

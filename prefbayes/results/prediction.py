@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from prefbayes import limits
 from prefbayes.inputs import table
 from prefbayes.inputs.distinct import distinct_rows
 from prefbayes.messages import choose, count, name_rows, unknown, warn
@@ -49,9 +50,8 @@ def read_rows(model: "Model", data: Any, subjects: str) -> tuple[pd.DataFrame, n
     frame = frame.assign(**dict.fromkeys(absent, "new"))
     complete = model.complete(frame)
     if not complete.all():
-        warn(
-            f"No prediction for {count(int((~complete).sum()), 'row')} with gaps: {name_rows(frame.index[~complete])}."
-        )
+        gaps = frame.index[~complete]
+        warn(f"No prediction for {count(len(gaps), 'row')} with gaps: {name_rows(gaps)}.")
     return frame, complete
 
 
@@ -86,6 +86,7 @@ def column_name(quantity: str, statistic: str) -> str:
 
 def sample_answers(model: "Model", draws: Draws, seed: int) -> np.ndarray:
     """Draw an answer to every row used, under each draw."""
+    _require_room(model, draws)
     rng = np.random.default_rng([seed, 1])  # a stream apart from the one that made the draws
     return np.hstack([response.sample(rng) for _, response in responses(model, draws, model.data)])
 
@@ -95,6 +96,22 @@ def log_likelihoods(model: "Model", draws: Draws, positions: np.ndarray) -> Iter
     answers = model.outcome.answers[positions]
     for chunk, response in responses(model, draws, model.data.iloc[positions]):
         yield response.log_likelihood(answers[chunk])
+
+
+def log_likelihood(fit: "Fit") -> xr.DataArray:
+    """Compute the log-likelihood of every row used, all at once."""
+    if not fit.model.has_answers:
+        raise ValueError("The model has no answers, so it has no likelihood.")
+    _require_room(fit.model, fit.draws)
+    parts = log_likelihoods(fit.model, fit.draws, np.arange(len(fit.model.data)))
+    return next(iter(by_row(fit, np.hstack(list(parts))).values()))
+
+
+def _require_room(model: "Model", draws: Draws) -> None:
+    """Refuse a (draws, rows) array that would not fit in memory beside the chunks that make it."""
+    remedy = "Use fewer draws. predict, loo and waic work in chunks, and have no such limit."
+    size = 2 * 8 * draw_count(draws) * len(model.data)
+    limits.require(size, limits.DRAWS_BYTES, "bytes for every row under every draw", remedy)
 
 
 def average_answer(model: "Model", draws: Draws, setting: Mapping[str, Any]) -> np.ndarray:
@@ -113,6 +130,8 @@ def average_answer(model: "Model", draws: Draws, setting: Mapping[str, Any]) -> 
 def r_squared(fit: "Fit") -> np.ndarray:
     """Draw the share of variance explained, as fitted variance over fitted plus residual variance."""
     model, observed = fit.model, fit.model.outcome.points
+    if not model.has_answers:
+        raise ValueError("R-squared needs answers, and this design has none.")
     if model.outcome.kind == "interval":
         raise ValueError("R-squared needs a number for each answer, and these are intervals.")
     first, copies = distinct_rows(model.data[list(model.predictors)])

@@ -3,16 +3,19 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from prefbayes.inputs.distinct import distinct, distinct_rows
 from prefbayes.messages import count, name_rows, warn
-from prefbayes.results import batch, prediction, rows
+from prefbayes.results import batch, pareto, prediction, rows
+from prefbayes.results.posterior import draw_count
+from prefbayes.sampling.settings import Settings
 
 if TYPE_CHECKING:
+    from prefbayes.models.base import Model
     from prefbayes.results.fit import Fit
 
 QUESTIONS = {"row": "new answers from known subjects", "subject": "new subjects"}
@@ -60,20 +63,19 @@ class Score:
         return np.flatnonzero([] if self.pareto_k is None else ~(self.pareto_k <= self.good_k))
 
     def __repr__(self) -> str:
-        lines = [
-            f"{self.method}: elpd {self.elpd:.1f} (se {self.se:.1f}), p {self.p:.1f}, over {count(len(self.pointwise), self.by)}"
-        ]
+        text = f"{self.method}: elpd {self.elpd:.1f} (se {self.se:.1f}), p {self.p:.1f}"
+        text += f", over {count(len(self.pointwise), self.by)}"
         if self.pareto_k is not None:
-            lines.append(
-                f"Pareto k is above {self.good_k:.2f} in {count(len(self.doubtful), 'row')}; the largest is {self.pareto_k.max():.2f}."
-            )
-        return "\n".join(lines)
+            text += f"\nPareto k is above {self.good_k:.2f} in {count(len(self.doubtful), 'row')}"
+            text += f"; the largest is {self.pareto_k.max():.2f}."
+        return text
 
 
 def log_mean_exp(values: np.ndarray) -> np.ndarray:
     """Average over the first axis, on the log scale."""
     top = values.max(axis=0)
-    return top + np.log(np.exp(values - top).mean(axis=0))
+    scaled = values - top
+    return top + np.log(np.exp(scaled, out=scaled).mean(axis=0))
 
 
 def kinds_of_row(fit: "Fit") -> tuple[np.ndarray, np.ndarray]:
@@ -100,58 +102,57 @@ def waic(fit: "Fit") -> Score:
     fitted, penalty = _pointwise(fit, lambda part: (log_mean_exp(part), part.var(axis=0, ddof=1)))
     if (unsteady := penalty > 0.4).any():
         warn(
-            f"WAIC is unreliable here: the log-likelihood's variance is above 0.4 in {name_rows(penalty.index[unsteady])}. Use fit.loo()."
+            "WAIC is unreliable here: the log-likelihood's variance is above 0.4 in "
+            f"{name_rows(penalty.index[unsteady])}. Use fit.loo()."
         )
     return Score("WAIC", fitted - penalty, float(penalty.sum()))
 
 
 def psis_loo(fit: "Fit") -> Score:
-    """Estimate leave-one-out cross-validation by ArviZ's Pareto-smoothed importance sampling."""
-    from arviz_stats.base import array_stats
-
-    total = fit.settings.chains * fit.settings.draws
+    """Estimate leave-one-out cross-validation by Pareto-smoothed importance sampling."""
+    total = draw_count(fit.draws)
+    if total < pareto.LEAST_DRAWS:
+        raise ValueError(f"LOO needs at least {pareto.LEAST_DRAWS} draws in all, and this fit has {total}.")
     efficiency = float(np.clip(np.nan_to_num(fit.convergence["ess_bulk"].mean() / total, nan=1), 0.01, 1))
-
-    def statistics(part: np.ndarray) -> tuple[np.ndarray, ...]:
-        fitted = log_mean_exp(part)
-        elpd, k = fitted.copy(), np.zeros(part.shape[1])
-        # A row that no parameter moves needs no weights, and has no tail to fit.
-        varying = np.flatnonzero(np.ptp(part, axis=0) > 1e-8)
-        if len(varying):
-            ratios = np.ascontiguousarray(part.T[varying])
-            with np.errstate(all="ignore"):
-                weights, k[varying] = array_stats.psislw(ratios, r_eff=efficiency)
-            elpd[varying] = log_mean_exp((weights + ratios).T) - log_mean_exp(weights.T)
-        return fitted, elpd, k
-
-    fitted, elpd, k = _pointwise(fit, statistics)
+    fitted, elpd, k = _pointwise(
+        fit, lambda part: (log_mean_exp(part), *pareto.leave_one_out(part, efficiency))
+    )
     return Score("LOO", elpd, float(fitted.sum() - elpd.sum()), k, min(1 - 1 / np.log10(total), 0.7))
 
 
-def loo(fit: "Fit", refit: bool, runner: batch.Runner) -> Score:
+def loo(fit: "Fit", refit: bool, runner: batch.Runner, name: str = "this fit") -> Score:
     """Give LOO, replacing doubtful rows by exact refits on request, and report those that remain."""
-    score = fit.psis_loo
-    if refit and len(doubtful := score.doubtful):
-        assert score.pareto_k is not None
-        jobs = [functools.partial(_without_row, fit.model, fit.settings, int(row)) for row in doubtful]
-        pointwise, k = score.pointwise.copy(), score.pareto_k.copy()
-        for row, result in zip(doubtful, runner.run(jobs, "Refitting"), strict=True):
-            if isinstance(result, batch.Failure):
-                warn(f"The refit without {name_rows(k.index[[row]])} failed: {result.error}")
-            else:
-                pointwise.iloc[row], k.iloc[row] = result, 0.0
-        score = replace(
-            score, pointwise=pointwise, pareto_k=k, p=score.p + score.elpd - float(pointwise.sum())
-        )
-    if len(score.doubtful):
+    score = _refitted(fit, runner, name) if refit and len(fit.psis_loo.doubtful) else fit.psis_loo
+    if len(doubtful := score.doubtful):
         warn(
-            f"Pareto k is above {score.good_k:.2f} in {count(len(score.doubtful), 'row')} of {len(score.pointwise):,}, so LOO may be too kind "
-            f"there: {name_rows(score.pointwise.index[score.doubtful])}. refit=True fits the model again without each."
+            f"LOO may be too kind to {name}: Pareto k is above {score.good_k:.2f} in "
+            f"{count(len(doubtful), 'row')} of {len(score.pointwise):,} "
+            f"({name_rows(score.pointwise.index[doubtful])})."
+            + ("" if refit else " refit=True fits the model again without each.")
         )
     return score
 
 
-def _without_row(model: Any, settings: Any, row: int, fitter: batch.Fitter) -> float:
+def _refitted(fit: "Fit", runner: batch.Runner, name: str) -> Score:
+    score, unsettled = fit.psis_loo, []
+    assert score.pareto_k is not None
+    pointwise, k = score.pointwise.copy(), score.pareto_k.copy()
+    jobs = [functools.partial(_without_row, fit.model, fit.settings, int(row)) for row in score.doubtful]
+    for row, result in zip(score.doubtful, runner.run(jobs, "Refitting"), strict=True):
+        if isinstance(result, batch.Failure):
+            warn(f"The refit of {name} without {name_rows(k.index[[row]])} failed: {result.error}")
+            continue
+        (pointwise.iloc[row], converged), k.iloc[row] = result, 0.0
+        if not converged:
+            unsettled.append(k.index[row])
+    if unsettled:
+        warn(f"The refit of {name} without {name_rows(unsettled)} did not converge. Try more draws=.")
+    return replace(score, pointwise=pointwise, pareto_k=k, p=score.p + score.elpd - float(pointwise.sum()))
+
+
+def _without_row(model: "Model", settings: Settings, row: int, fitter: batch.Fitter) -> tuple[float, bool]:
+    """Return a row's elpd under a fit that hasn't seen it, and whether that fit converged."""
     fit = fitter(model.on(model.data.iloc[np.arange(len(model.data)) != row]), settings)
     response = fit.model.response(fit.draws, model.data.iloc[[row]], rows.Groups(rows.drawn(settings.seed)))
-    return float(log_mean_exp(response.log_likelihood(model.outcome.answers[[row]]))[0])
+    (elpd,) = log_mean_exp(response.log_likelihood(model.outcome.answers[[row]]))
+    return float(elpd), not fit.sampling_problems()

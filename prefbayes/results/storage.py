@@ -3,7 +3,9 @@
 import functools
 import json
 import os
+import shutil
 import uuid
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from prefbayes.results.fit import Fit
 
 FORMAT = 1
-_SPEC = "prefbayes"
+_SPEC, _CRC = "prefbayes", "prefbayes_crc32"
 
 
 class UnreadableError(ValueError):
@@ -40,16 +42,35 @@ def versions() -> dict[str, str]:
 
 def tree(kind: str, spec: Mapping[str, Any], groups: Mapping[str, Any]) -> xr.DataTree:
     """Put groups, which may be tables or other trees, under a versioned spec."""
-    children = {
-        name: xr.DataTree(_table_group(g))
-        if isinstance(g, pd.DataFrame)
-        else xr.DataTree(g)
-        if isinstance(g, xr.Dataset)
-        else g
-        for name, g in groups.items()
-    }
+    children = {name: _node(group) for name, group in groups.items()}
     text = json.dumps({"format": FORMAT, "kind": kind, **spec}, default=_plain)
     return xr.DataTree(xr.Dataset(attrs={_SPEC: text}), children)
+
+
+def _node(group: pd.DataFrame | xr.Dataset | xr.DataTree) -> xr.DataTree:
+    if isinstance(group, xr.DataTree):
+        return group
+    if isinstance(group, pd.DataFrame):
+        return xr.DataTree(xr.Dataset({"arrow": ("byte", np.frombuffer(table_bytes(group), np.uint8))}))
+    labels = {name: _one_type(index) for name, index in group.indexes.items()}
+    return xr.DataTree(group.assign_coords({name: np.asarray(index) for name, index in labels.items()}))
+
+
+def _one_type(labels: pd.Index) -> pd.Index:
+    """Turn labels that mix numbers and text into text, as a column of Arrow or netCDF has one type."""
+    if isinstance(labels, pd.MultiIndex):
+        return labels.set_levels([_one_type(level) for level in labels.levels])
+    return labels.map(str) if labels.inferred_type in ("mixed", "mixed-integer") else labels
+
+
+def _crc(saved: xr.DataTree) -> str:
+    """Sum up every spec and array, since netCDF would read a changed byte as another number."""
+    crc = 0
+    for _, node in sorted(saved.subtree_with_keys, key=lambda item: item[0]):
+        crc = zlib.crc32(node.attrs.get(_SPEC, "").encode(), crc)
+        for name in sorted(node.data_vars, key=str):
+            crc = zlib.crc32(np.ascontiguousarray(node[str(name)]).data, crc)
+    return f"{crc:08x}"
 
 
 def spec_of(saved: xr.DataTree) -> dict[str, Any]:
@@ -60,13 +81,18 @@ def spec_of(saved: xr.DataTree) -> dict[str, Any]:
 def write(saved: xr.DataTree, path: str | os.PathLike[str]) -> None:
     """Write a tree, so that the path holds either the old file or the whole new one."""
     target = Path(path).expanduser().resolve()
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Can't save {path}: there is no folder {target.parent}.")
+    draft = target.with_name(f".prefbayes-{uuid.uuid4().hex}.tmp")
+    saved.attrs[_CRC] = _crc(saved)
     content = saved.to_netcdf(engine="h5netcdf")
     try:
         with draft.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        if target.is_file():
+            shutil.copymode(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -91,6 +117,8 @@ def read(path: str | os.PathLike[str]) -> xr.DataTree:
         raise UnreadableError(
             f"{path} has format {saved_format}, and this prefbayes reads up to {FORMAT}. Upgrade prefbayes."
         )
+    if saved.attrs.get(_CRC) != _crc(saved):
+        raise UnreadableError(f"{path} is damaged: it has changed since it was saved.")
     return saved
 
 
@@ -98,8 +126,9 @@ def table_bytes(frame: pd.DataFrame) -> bytes:
     """Write a table as an Arrow file, which keeps its index, dtypes and order of categories."""
     import pyarrow
 
-    if frame.index.inferred_type.startswith("mixed") and frame.index.nlevels == 1:
-        frame = frame.set_axis(frame.index.astype(str))  # an Arrow column has one type
+    frame = frame.set_axis(_one_type(frame.index))
+    for name in frame.select_dtypes("category"):
+        frame[name] = frame[name].cat.rename_categories(_one_type(frame[name].cat.categories))
     content, sink = pyarrow.Table.from_pandas(frame), pyarrow.BufferOutputStream()
     with pyarrow.ipc.new_file(
         sink, content.schema, options=pyarrow.ipc.IpcWriteOptions(compression="zstd")
@@ -113,10 +142,6 @@ def table_of(group: xr.DataTree) -> pd.DataFrame:
     import pyarrow
 
     return pyarrow.ipc.open_file(group["arrow"].to_numpy().tobytes()).read_pandas()
-
-
-def _table_group(frame: pd.DataFrame) -> xr.Dataset:
-    return xr.Dataset({"arrow": ("byte", np.frombuffer(table_bytes(frame), np.uint8))})
 
 
 def recipe(model: "Model") -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Which of several fits predicts best, once it is certain that they predict the same thing."""
 
+import itertools
 import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,12 @@ import xarray as xr
 
 from prefbayes.inputs import table
 from prefbayes.inputs.distinct import distinct
-from prefbayes.messages import choose, listing, name_rows, quiet, warn
-from prefbayes.models.base import Model
+from prefbayes.messages import choose, listing, warn
 from prefbayes.results import batch, scores
 from prefbayes.results.fit import Fit
 from prefbayes.results.scores import QUESTIONS, Score
 from prefbayes.studies import folds as kfold
+from prefbayes.studies.alignment import align
 
 
 def compare(
@@ -47,7 +49,7 @@ def compare(
     folds : int
         With ``by="subject"``, the number of groups into which subjects are dealt.
     subject : str, optional
-        The column of ids, if no model has one.
+        With ``by="subject"``, the column of ids, if no model has one.
     seed : int
         For dealing the subjects. Each refit keeps the settings of its own fit.
     executor, store, progressbar
@@ -66,7 +68,9 @@ def compare(
     ):
         raise ValueError("compare takes a dict of two or more fits, as in {'rdu': fit, 'eu': other}.")
     first = next(iter(fits))
-    orders = {name: _align(first, fits[first].model, name, fit.model) for name, fit in fits.items()}
+    orders = {
+        name: align(fits[first].model, fit.model, f"{first!r} and {name!r}") for name, fit in fits.items()
+    }
     runner = batch.Runner(executor, store, progressbar=progressbar)
     if by == "row":
         results: Mapping[str, Score | batch.Failure] = {
@@ -83,66 +87,8 @@ def compare(
     return ranked.rename_axis(columns=question)
 
 
-def _align(reference_name: str, reference: Model, name: str, model: Model) -> np.ndarray:
-    """Return the position in a model of each of the reference's rows, or say why they can't be compared."""
-    pair, ours, theirs = f"{reference_name!r} and {name!r}", reference.outcome, model.outcome
-    if set(ours.columns) != set(theirs.columns):
-        raise ValueError(
-            f"{pair} predict different outcomes, {ours.label} and {theirs.label}, so their scores can't be compared."
-        )
-    size = len(reference.data)
-    if size != len(model.data):
-        raise ValueError(
-            f"{pair} were fitted to different rows: {size:,} and {len(model.data):,}. If gaps are the cause, drop those rows from both."
-        )
-    common = [column for column in reference.data if column in model.data]
-    answers = [column for column in ours.columns if column in common]
-    for columns in (common, answers):
-        both = [_comparable(reference.data, model.data, column) for column in columns]
-        if not answers:
-            both.append(np.concatenate([ours.points, theirs.points]))
-        content = distinct(2 * size, *both)[1]
-        labels = reference.data.index.append(model.data.index).factorize()[0]
-        # A predictor of one name may be coded differently in two tables. Then the index must vouch for the rows.
-        keys = content if columns is common else distinct(2 * size, content, labels)[1]
-        mine, other = (np.lexsort([labels[half], keys[half]]) for half in (slice(size), slice(size, None)))
-        if not (unmatched := keys[:size][mine] != keys[size:][other]).any():
-            break
-    else:
-        absent = ~np.isin(keys[:size], keys[size:])
-        raise ValueError(
-            f"{pair} were fitted to different rows or answers: see {name_rows(reference.data.index[absent if absent.any() else mine[unmatched]])} of the first."
-        )
-    order = other[np.argsort(mine)]
-    if (np.broadcast_to(ours.is_density, size) != np.broadcast_to(theirs.is_density, size)[order]).any():
-        raise ValueError(
-            f"Of {pair}, one gives a density where the other gives a probability. A density depends on the unit, so they can't be compared."
-        )
-    if len({ours.kind, theirs.kind}) == 2 and {ours.kind, theirs.kind} & {"binary", "interval"}:
-        raise ValueError(f"{pair} predict different kinds of outcome, {ours.kind} and {theirs.kind}.")
-    if ours.kind == "binary" and len(set(ours.answers == theirs.answers[order])) > 1:
-        raise ValueError(f"{pair} predict different events, {ours.label} and {theirs.label}.")
-    return order
-
-
-def _comparable(first: pd.DataFrame, second: pd.DataFrame, column: str) -> np.ndarray:
-    """Stack one column of two tables, so that 1, 1.0 and "1" are equal."""
-    both = pd.concat([first[column].astype(object), second[column].astype(object)], ignore_index=True)
-    numbers = pd.to_numeric(both, errors="coerce")
-    return (
-        numbers.to_numpy(float)
-        if numbers.count() == both.count()
-        else both.astype(str).str.strip().to_numpy()
-    )
-
-
 def _by_row(name: str, fit: Fit, order: np.ndarray, refit: bool, runner: batch.Runner) -> Score:
-    with quiet():
-        score = scores.loo(fit, refit, runner)
-    if len(score.doubtful):
-        warn(
-            f"LOO may be too kind to {name!r}: Pareto k is above {score.good_k:.2f} in {name_rows(score.pointwise.index[score.doubtful])}. refit=True mends that."
-        )
+    score = scores.loo(fit, refit, runner, repr(name))
     assert score.pareto_k is not None
     return replace(
         score,
@@ -160,48 +106,39 @@ def _by_subject(
     runner: batch.Runner,
 ) -> dict[str, Score | batch.Failure]:
     codes, ids = _subjects(fits, orders, subject)
-    if not 2 <= folds <= len(ids):
-        raise ValueError(f"folds= lies between 2 and the number of subjects, {len(ids)}; got {folds}.")
+    if not isinstance(folds, Integral) or not 2 <= folds <= len(ids):
+        raise ValueError(f"folds= lies between 2 and the number of subjects, {len(ids)}; got {folds!r}.")
     fold_of = np.random.default_rng(seed).permutation(len(ids)) % folds
     subjects = {name: codes[np.argsort(order)] for name, order in orders.items()}
-    done = iter(
-        runner.run(
-            [job for name, fit in fits.items() for job in kfold.jobs(fit, subjects[name], fold_of)], "Folds"
-        )
-    )
-    results: dict[str, Score | batch.Failure] = {}
-    for name, fit in fits.items():
-        parts, elpd = [next(done) for _ in range(folds)], np.empty(len(ids))
-        if failures := [part for part in parts if isinstance(part, batch.Failure)]:
-            results[name] = failures[0]
-            continue
-        for fold, part in enumerate(parts):
-            elpd[fold_of == fold] = part
-        jacobian = np.bincount(subjects[name], np.broadcast_to(fit.model.outcome.log_jacobian, len(codes)))
-        p = float(kfold.in_sample(fit, subjects[name]).sum() - elpd.sum())
-        results[name] = Score(f"{folds}-fold", pd.Series(elpd + jacobian, ids), p, by="subject")
-    return results
+    jobs = [job for name, fit in fits.items() for job in kfold.jobs(fit, subjects[name], fold_of)]
+    done = itertools.batched(runner.run(jobs, "Folds"), folds)
+    return {
+        name: kfold.score(repr(name), fit, subjects[name], ids, parts)
+        for (name, fit), parts in zip(fits.items(), done, strict=True)
+    }
 
 
 def _subjects(
     fits: Mapping[str, Fit], orders: Mapping[str, np.ndarray], subject: str | None
 ) -> tuple[np.ndarray, pd.Index]:
-    """Find each aligned row's subject, and check that the models agree on who is who."""
+    """Find each aligned row's subject, and check that the models and ``subject`` agree on who is who."""
+    columns = [(name, fit.model.subject) for name, fit in fits.items() if fit.model.subject]
+    if subject:
+        holders = [name for name, fit in fits.items() if subject in fit.model.source.columns]
+        columns.append(((holders or list(fits))[0], subject))
     found = []
-    for name, fit in fits.items():
-        model = fit.model
-        if column := model.subject or (subject if name == next(iter(fits)) else None):
-            codes, ids = table.labels(table.select(model.source, [column])[model.used], column)
-            found.append((codes[orders[name]], ids))
-    if not found or (found[0][0] < 0).any():
+    for name, column in columns:
+        model = fits[name].model
+        source = model.table if column in model.table else model.source
+        codes, ids = table.labels(table.select(source, [column])[model.used], column)
+        found.append((codes[orders[name]], ids))
+    if not found or any((codes < 0).any() for codes, _ in found):
         raise ValueError("by='subject' needs each row's subject. Give subject= to a model, or to compare.")
     codes, ids = found[0]
-    if any(
-        len(distinct(len(codes), codes, other)[0]) != len(ids) or len(labels) != len(ids)
-        for other, labels in found
-    ):
+    if any(not len(distinct(len(codes), codes, other)[0]) == len(ids) == len(own) for other, own in found):
         raise ValueError(
-            "The models divide the rows into different subjects, so they can't be compared by subject."
+            f"The rows are divided into different subjects by {listing(column for _, column in columns)}. "
+            "Give each model the same subject=."
         )
     return codes, ids
 
@@ -214,12 +151,19 @@ def _rank(scored: Mapping[str, Score]) -> pd.DataFrame:
         return pd.DataFrame()
     # Stacking exponentiates the pointwise values, and a subject's total would underflow.
     best = np.max([score.pointwise for score in scored.values()], axis=0)
-    inputs = {
-        name: ELPDDataLOO(
-            elpd=score.elpd, se=score.se, p=score.p, n_samples=0, n_data_points=len(best), scale="log",
-            warning=False, good_k=score.good_k, elpd_i=xr.DataArray(score.pointwise.to_numpy() - best, dims="row"),
+
+    def for_arviz(score: Score) -> ELPDDataLOO:
+        return ELPDDataLOO(
+            elpd=score.elpd,
+            se=score.se,
+            p=score.p,
+            n_samples=0,
+            n_data_points=len(best),
+            scale="log",
+            warning=False,
+            good_k=score.good_k,
+            elpd_i=xr.DataArray(score.pointwise.to_numpy() - best, dims="row"),
             pareto_k=None if score.pareto_k is None else xr.DataArray(score.pareto_k.to_numpy(), dims="row"),
         )
-        for name, score in scored.items()
-    }  # fmt: skip
-    return arviz_stats.compare(inputs, round_to="none")
+
+    return arviz_stats.compare({name: for_arviz(score) for name, score in scored.items()}, round_to="none")

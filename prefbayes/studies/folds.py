@@ -7,22 +7,35 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import stats
 
 from prefbayes.inputs import table
+from prefbayes.messages import listing, warn
 from prefbayes.models.base import Model
 from prefbayes.results import batch, prediction, rows
 from prefbayes.results.fit import Fit
 from prefbayes.results.posterior import Draws, draw_count
-from prefbayes.results.scores import log_mean_exp
+from prefbayes.results.scores import Score, log_mean_exp
 from prefbayes.sampling.settings import Settings
 
 type Moments = tuple[np.ndarray, np.ndarray]
 
 _DEGREES, _FROM_POPULATION = 5, 0.1
+# An average that rests on fewer effective draws is off by about half a unit of elpd, and biased low.
+_LEAST_EFFECTIVE = 4
 
 
-def jobs(fit: Fit, subjects: np.ndarray, fold_of: np.ndarray) -> list[functools.partial[np.ndarray]]:
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """The held-out subjects' numbers, each one's elpd, and the effective draws behind it."""
+
+    subjects: np.ndarray
+    elpd: np.ndarray
+    effective: np.ndarray
+    converged: bool
+
+
+def jobs(fit: Fit, subjects: np.ndarray, fold_of: np.ndarray) -> list[functools.partial[Fold]]:
     """Make a job for each fold. ``subjects`` numbers each row's subject, and ``fold_of`` assigns them."""
     model, guides = fit.model, _Guides(fit.draws, fit.model.subject, fit.model.by_subject[1])
     # Asking for strangers fails at once for an unpooled model, and shows which effects they need.
@@ -33,11 +46,27 @@ def jobs(fit: Fit, subjects: np.ndarray, fold_of: np.ndarray) -> list[functools.
     ]
 
 
-def in_sample(fit: Fit, subjects: np.ndarray) -> np.ndarray:
-    """Give each subject's log predictive density under the fit that saw them."""
-    return log_mean_exp(
-        _by_subject(fit.model, fit.model, fit.draws, np.arange(len(subjects)), subjects, prediction.KNOWN)
-    )
+def score(
+    name: str, fit: Fit, subjects: np.ndarray, ids: pd.Index, folds: Sequence[Fold | batch.Failure]
+) -> Score | batch.Failure:
+    """Gather a fit's folds into its score, and warn of any that can't be trusted."""
+    model, (elpd, effective), unsettled = fit.model, np.empty((2, len(ids))), 0
+    for fold in folds:
+        if isinstance(fold, batch.Failure):
+            return fold
+        elpd[fold.subjects], effective[fold.subjects] = fold.elpd, fold.effective
+        unsettled += not fold.converged
+    if unsettled:
+        warn(f"Of the {len(folds)} refits of {name}, {unsettled} did not converge. Try more draws=.")
+    if (rough := ~(effective >= _LEAST_EFFECTIVE)).any():
+        warn(
+            f"Under {name}, the scores of subjects {listing(ids[rough])} rest on a few draws, and may be "
+            "too low: the model finds their answers very unlikely. More draws= would steady them."
+        )
+    seen = _by_subject(model, model, fit.draws, np.arange(len(subjects)), subjects, prediction.KNOWN)
+    jacobian = np.bincount(subjects, np.broadcast_to(model.outcome.log_jacobian, len(subjects)))
+    p = float(log_mean_exp(seen).sum() - elpd.sum())
+    return Score(f"{len(folds)}-fold", pd.Series(elpd + jacobian, ids), p, by="subject")
 
 
 @dataclass
@@ -81,31 +110,19 @@ class _Importance:
         return np.stack([self._draw(label, cholesky, whiten) for label in labels], axis=1)
 
     def _draw(self, label: object, cholesky: np.ndarray, whiten: np.ndarray) -> np.ndarray:
-        rng, (mean, root), (count, size, _) = (
-            np.random.default_rng([self.seed, zlib.crc32(str(label).encode())]),
-            self.moments[label],
-            cholesky.shape,
-        )
-        normal = rng.standard_normal((count, size))
-        guided = mean + normal @ root.T / np.sqrt(rng.chisquare(_DEGREES, (count, 1)) / _DEGREES)
-        effects = np.where(
-            rng.random((count, 1)) < _FROM_POPULATION, np.einsum("sij,sj->si", cholesky, normal), guided
-        )
+        rng = np.random.default_rng([self.seed, zlib.crc32(str(label).encode())])
+        (mean, root), (count, size, _) = self.moments[label], cholesky.shape
+        guide = stats.multivariate_t(shape=np.eye(size), df=_DEGREES)
+        guided = mean + guide.rvs(count, random_state=rng).reshape(count, size) @ root.T
+        unguided = np.einsum("sij,sj->si", cholesky, rng.standard_normal((count, size)))
+        # A share of draws from the population bounds the weights, however poor the guide.
+        effects = np.where(rng.random((count, 1)) < _FROM_POPULATION, unguided, guided)
 
         standard = np.einsum("sij,sj->si", whiten, effects)
-        population = (
-            np.log(np.diagonal(whiten, axis1=1, axis2=2)).sum(axis=1)
-            - ((standard**2).sum(axis=1) + size * np.log(2 * np.pi)) / 2
-        )
-        distance = (np.linalg.solve(root, (effects - mean).T) ** 2).sum(axis=0)
-        guide = (
-            special.gammaln((_DEGREES + size) / 2)
-            - special.gammaln(_DEGREES / 2)
-            - size / 2 * np.log(_DEGREES * np.pi)
-        )
-        guide = guide - np.log(np.diag(root)).sum() - (_DEGREES + size) / 2 * np.log1p(distance / _DEGREES)
-        self.log_weights[label] = population - np.logaddexp(
-            np.log(_FROM_POPULATION) + population, np.log1p(-_FROM_POPULATION) + guide
+        log_population = (stats.norm.logpdf(standard) + np.log(np.einsum("sii->si", whiten))).sum(axis=1)
+        log_guide = guide.logpdf(np.linalg.solve(root, (effects - mean).T).T) - np.log(np.diag(root)).sum()
+        self.log_weights[label] = log_population - np.logaddexp(
+            np.log(_FROM_POPULATION) + log_population, np.log1p(-_FROM_POPULATION) + log_guide
         )
         return effects
 
@@ -117,8 +134,8 @@ def _held_out(
     held: np.ndarray,
     moments: dict[object, Moments],
     fitter: batch.Fitter,
-) -> np.ndarray:
-    """Return the elpd of each held-out subject, in the order of their numbers."""
+) -> Fold:
+    """Fit the rows that aren't held out, and score the subjects who are."""
     fit = fitter(model.on(model.data[~held]), settings)
     sampler, positions = _Importance(model.subject, moments, settings.seed), np.flatnonzero(held)
     totals = _by_subject(model, fit.model, fit.draws, positions, subjects, rows.Groups(sampler))
@@ -126,7 +143,9 @@ def _held_out(
         codes, ids = table.labels(model.data.iloc[positions], model.subject)
         firsts = np.unique(subjects[positions], return_index=True)[1]
         totals += np.stack([sampler.log_weights[label] for label in ids[codes[firsts]]], axis=1)
-    return log_mean_exp(totals)
+    elpd = log_mean_exp(totals)
+    effective = len(totals) * np.exp(2 * elpd - log_mean_exp(2 * totals))
+    return Fold(np.unique(subjects[positions]), elpd, effective, not fit.sampling_problems())
 
 
 def _by_subject(

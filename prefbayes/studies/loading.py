@@ -10,7 +10,7 @@ import xarray as xr
 
 from prefbayes.messages import choose, quiet
 from prefbayes.models.base import Model, remake
-from prefbayes.models.priors import checked
+from prefbayes.models.priors import Distribution, checked
 from prefbayes.results import storage
 from prefbayes.results.fit import Fit
 from prefbayes.studies.recovery import Recovery
@@ -27,12 +27,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     Fit, Sweep or Recovery
     """
     saved = storage.read(path)
+    readers = {"fit": _fit, "sweep": _sweep, "recovery": _recovery}
     try:
-        return choose(
-            "kind of saved file",
-            storage.spec_of(saved)["kind"],
-            {"fit": _fit, "sweep": _sweep, "recovery": _recovery},
-        )(saved)
+        return choose("kind of saved file", storage.spec_of(saved)["kind"], readers)(saved)
     except (KeyError, TypeError, AttributeError, IndexError, OSError) as error:
         raise storage.UnreadableError(
             f"{path} is damaged: part of it is missing or has been altered."
@@ -44,7 +41,8 @@ def _fit(saved: xr.DataTree) -> Fit:
     fit = storage.fit_from_tree(saved, _model(spec["model"], storage.table_of(saved["table"])))
     if not math.isclose(storage.checksum(fit), spec["checksum"], rel_tol=1e-7, abs_tol=1e-7):
         raise ValueError(
-            "The model no longer gives the values that it gave when it was saved. If it uses a form of your own, register that form as it was then."
+            "The model no longer gives the values that it gave when it was saved. "
+            "If it uses a form of your own, register that form as it was then."
         )
     return fit
 
@@ -68,27 +66,27 @@ def _recovery(saved: xr.DataTree) -> Recovery:
 
 def _model(recipe: Mapping[str, Any], table: pd.DataFrame) -> Model:
     data = _model(recipe["on"], table) if recipe["on"] else table
-    options = {**recipe["options"], "priors": _priors(recipe["options"]["priors"])}
-    model = remake(choose("model class", recipe["class"], _classes(Model)), recipe["formula"], data, options)
+    given = {key: _prior(key, saved) for key, saved in recipe["options"]["priors"].items()}
+    kind = choose("model class", recipe["class"], _classes(Model))
+    model = remake(kind, recipe["formula"], data, recipe["options"] | {"priors": given})
     # The saved priors rule, should a default have changed since.
     changed = {
-        key: prior
-        for key, prior in _priors(recipe["priors"]).items()
-        if key not in model.priors or model.priors[key].prior != prior
+        key: _prior(key, saved)
+        for key, saved in recipe["priors"].items()
+        if key not in model.priors or model.priors[key].prior != _unchecked(saved)
     }
     with quiet():
         return model.replace(priors=changed) if changed else model
 
 
-def _priors(saved: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: checked(key, prior["name"], prior["args"])
-        if isinstance(prior, dict)
-        else tuple(prior)
-        if isinstance(prior, list)
-        else prior
-        for key, prior in saved.items()
-    }
+def _prior(key: str, saved: Any) -> Any:
+    return checked(key, saved["name"], saved["args"]) if isinstance(saved, dict) else _unchecked(saved)
+
+
+def _unchecked(saved: Any) -> Any:
+    if isinstance(saved, dict):
+        return Distribution(saved["name"], {key: _unchecked(arg) for key, arg in saved["args"].items()})
+    return tuple(saved) if isinstance(saved, list) else saved
 
 
 def _classes(base: type) -> dict[str, type]:

@@ -14,6 +14,7 @@ from prefbayes.display.text import number
 from prefbayes.messages import choose, count, warn
 from prefbayes.models.base import Model
 from prefbayes.results import batch, hypotheses, storage
+from prefbayes.results.fit import Fit
 from prefbayes.results.posterior import by_name, describe, thin
 from prefbayes.sampling.settings import Settings
 
@@ -47,12 +48,15 @@ class Recovery:
     def __repr__(self) -> str:
         runs, truths = self.replications, "drawn from the prior" if self.from_prior else "given"
         failed = int(runs["error"].count())
-        heading = f"Recovery over {count(len(runs), 'replication')}, true values {truths}; {failed} failed, {(~runs['converged']).sum() - failed} did not converge"
+        heading = (
+            f"Recovery over {count(len(runs), 'replication')}, true values {truths}; "
+            f"{failed} failed, {(~runs['converged']).sum() - failed} did not converge"
+        )
         return f"{heading}\n{self.summary().to_string(float_format=number)}"
 
     @property
     def ranks(self) -> pd.DataFrame:
-        """Calibration ranks, a row for each replication. Of subjects, whose ranks are dependent, the first."""
+        """Calibration ranks by replication. Subjects' ranks are dependent, so only the first is kept."""
         first = self.estimates.drop_duplicates(["replication", "parameter"])
         return first.pivot_table(index="replication", columns="parameter", values="rank", sort=False)
 
@@ -67,28 +71,16 @@ class Recovery:
             subject's parameter, between subjects, averaged over replications). ``rank_p`` is the
             p-value of a chi-squared test that the ranks are uniform; it needs truths from the prior.
         """
-        from scipy.stats import chisquare
-
         ranks, lines = self.ranks, {}
         for name, rows in self.estimates.groupby("parameter", sort=False):
             error = rows["mean"] - rows["truth"]
-            samples = (
-                [part for _, part in rows.groupby("replication")] if rows["subject"].notna().any() else [rows]
-            )
-            correlations = [
-                part["truth"].corr(part["mean"]) for part in samples if part["truth"].nunique() > 1
-            ]
-            own = ranks[name].dropna()
-            bins = next(size for size in (10, 5, 4, 2) if len(own) >= 5 * size or size == 2)
             lines[name] = {
                 "bias": error.mean(),
                 "rmse": np.sqrt((error**2).mean()),
                 "sd": rows["sd"].mean(),
                 "coverage": rows["truth"].between(rows["lower"], rows["upper"]).mean(),
-                "correlation": np.mean(correlations) if correlations else np.nan,
-                "rank_p": chisquare(np.histogram(own, bins, (0, RANKS + 1))[0]).pvalue
-                if self.from_prior
-                else np.nan,
+                "correlation": _correlation(rows),
+                "rank_p": _uniformity(ranks[name].dropna()) if self.from_prior else np.nan,
             }
         return pd.DataFrame.from_dict(lines, orient="index")
 
@@ -97,13 +89,15 @@ class Recovery:
 
         ``text`` and ``rope`` are as in `Fit.hypothesis`, on population-level parameters.
         """
-        probabilities = []
+        if self.draws.empty:
+            raise ValueError("There are no population-level parameters to test.")
+        if not 0.5 < threshold <= 1:
+            raise ValueError(f"threshold= is a probability above 0.5; got {threshold!r}.")
+        statement, probabilities = hypotheses.parse(text, self.draws.columns), []
         for _, draws in self.draws.groupby(level=0):
             columns = {name: column.to_numpy() for name, column in draws.items()}
             read = functools.partial(choose, "parameter", options=columns)
-            probabilities.append(hypotheses.evaluate(text, rope, columns, read).probability)
-        if not probabilities:
-            raise ValueError("There are no population-level parameters to test.")
+            probabilities.append(hypotheses.evaluate(statement, rope, columns, read).probability)
         return float(np.mean(np.array(probabilities) >= threshold))
 
     def plot(self, kind: str = "estimates", **options: Any) -> Any:
@@ -116,6 +110,21 @@ class Recovery:
         """Write the study to one netCDF file, which `load` reads."""
         tables = {"estimates": self.estimates, "replications": self.replications, "draws": self.draws}
         storage.write(storage.tree("recovery", {"from_prior": self.from_prior}, tables), path)
+
+
+def _correlation(rows: pd.DataFrame) -> float:
+    """Correlate truth and estimate between replications or, for a subject's parameter, within each."""
+    samples = [part for _, part in rows.groupby("replication")] if rows["subject"].notna().any() else [rows]
+    found = [part["truth"].corr(part["mean"]) for part in samples if part["truth"].nunique() > 1]
+    return float(np.mean(found)) if found else np.nan
+
+
+def _uniformity(ranks: pd.Series) -> float:
+    """Test ranks in as many bins as leave five to each."""
+    from scipy.stats import chisquare
+
+    bins = next((size for size in (10, 5, 4) if len(ranks) >= 5 * size), 2)
+    return float(chisquare(np.histogram(ranks, bins, (0, RANKS + 1))[0]).pvalue)
 
 
 def recover(
@@ -136,7 +145,8 @@ def recover(
         Its answers are ignored, and its answer column may be empty.
     replications : int
     values : dict, optional
-        True values, as in `Model.simulate`. The others are drawn from the prior each time.
+        True values, as in `Model.simulate`. The others are drawn from the prior each time. Default
+        priors that scale with the answers are then set by each simulated table, as real answers would.
     simulate_from : Model, optional
         Another model of the same design to make the answers, to see what a wrong theory costs.
     executor, store
@@ -147,14 +157,16 @@ def recover(
     if not isinstance(replications, int | np.integer) or replications < 1:
         raise ValueError(f"replications= takes a positive whole number, not {replications!r}.")
     batch.require_room(replications)
-    chosen = model.settings(**settings)
+    chosen = model.settings(**settings | {"seed": batch.study_seed(settings.get("seed"), store)})
     model = model.for_method(chosen.method)
     model.require_room(chosen)
     if chosen.chains * chosen.draws < RANKS:
         raise ValueError(f"Ranks need at least {RANKS} draws in all.")
     source = (simulate_from or model).fixed_at(values)
     seeds = np.random.default_rng(chosen.seed).integers(2**31, size=replications).tolist()
-    jobs = [functools.partial(_replicate, model, source, replace(chosen, seed=seed)) for seed in seeds]
+    jobs = [
+        functools.partial(_replicate, model, source, not values, replace(chosen, seed=seed)) for seed in seeds
+    ]
     results = batch.Runner(executor, store, chosen.cores, chosen.progressbar).run(jobs, "Recovering")
     done = {i: result for i, result in enumerate(results) if not isinstance(result, batch.Failure)}
     errors = {i: result.error for i, result in enumerate(results) if isinstance(result, batch.Failure)}
@@ -163,48 +175,58 @@ def recover(
     runs = pd.DataFrame(
         {
             "seed": seeds,
-            "converged": [i in done and done[i][2] for i in range(replications)],
+            "converged": [i in done and done[i].converged for i in range(replications)],
             "error": pd.Series(errors, dtype="str"),
         },
         index=range(replications),
     )
     if doubtful := int((~runs["converged"]).sum()):
         warn(
-            f"Of {replications} replications, {len(errors)} failed and {doubtful - len(errors)} did not converge. See study.replications."
+            f"Of {replications} replications, {len(errors)} failed and {doubtful - len(errors)} did not "
+            "converge. See study.replications."
         )
-    estimates, draws = (
-        pd.concat({i: parts[k] for i, parts in done.items()}, names=["replication", None]).droplevel(1)
-        for k in (0, 1)
-    )
-    return Recovery(estimates.reset_index(), runs, draws, from_prior=not values)
+    estimates = _stack({i: result.estimates for i, result in done.items()}).reset_index()
+    return Recovery(estimates, runs, _stack({i: result.draws for i, result in done.items()}), not values)
+
+
+def _stack(tables: Mapping[int, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["replication", None]).droplevel(1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Replication:
+    estimates: pd.DataFrame
+    draws: pd.DataFrame
+    converged: bool
 
 
 def _replicate(
-    model: Model, source: Model, settings: Settings, fitter: batch.Fitter
-) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
+    model: Model, source: Model, keep_priors: bool, settings: Settings, fitter: batch.Fitter
+) -> _Replication:
     data, truth = source.simulate_with_truth(settings.seed + 2**31)  # a stream apart from the fit's
-    fit = fitter(model.on(data), settings)
-    (own, ids), parts = fit.model.by_subject, []
+    # Calibration needs the very priors that made the truth. Given values may be in any units.
+    fit = fitter(model.on(data) if keep_priors else model.replace(data=data), settings)
+    population = thin({name: values.ravel() for name, values in fit.population.items()}, _KEPT_DRAWS)
+    return _Replication(_beside_truth(fit, truth), pd.DataFrame(population), not fit.sampling_problems())
+
+
+def _beside_truth(fit: Fit, truth: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Tabulate each estimate that has a true value."""
+    (own, ids), estimated, parts = fit.model.by_subject, by_name(fit.posterior), []
     for name in dict.fromkeys([*fit.model.reported, *own]):
+        # A pooled value is also the typical subject's.
         known = truth.get(name, truth.get(name.removesuffix("_typical"), truth.get(f"{name}_typical")))
-        if name not in by_name(fit.posterior) or known is None or np.ndim(known) >= fit.draws[name].ndim:
+        if name not in estimated or known is None or np.ndim(known) >= fit.draws[name].ndim:
             continue
         draws = fit.draws[name].reshape(len(fit.draws[name]), -1)
+        true = np.broadcast_to(np.ravel(known), draws.shape[1])
+        ranks = (draws[np.linspace(0, len(draws) - 1, RANKS).astype(int)] < true).sum(axis=0)
         labels = (
-            {"parameter": name, "subject": ids.astype(str)}
-            if name in own and name not in fit.model.reported
-            else {"parameter": list(fit.scalars([name])), "subject": None}
+            {"parameter": list(fit.scalars([name])), "subject": None}
+            if name in fit.model.reported
+            else {"parameter": name, "subject": ids.astype(str)}
         )
-        ranks = (draws[np.linspace(0, len(draws) - 1, RANKS).astype(int)] < np.ravel(known)).sum(axis=0)
-        parts.append(
-            pd.DataFrame(
-                {
-                    **labels,
-                    "truth": np.broadcast_to(np.ravel(known), ranks.shape),
-                    **describe(draws),
-                    "rank": ranks,
-                }
-            )
-        )
-    population = thin({name: values.ravel() for name, values in fit.population.items()}, _KEPT_DRAWS)
-    return pd.concat(parts).astype({"subject": "str"}), pd.DataFrame(population), not fit.sampling_problems()
+        parts.append(pd.DataFrame({**labels, "truth": true, **describe(draws), "rank": ranks}))
+    if not parts:
+        raise ValueError("The model that simulates shares no parameter with the one that is fitted.")
+    return pd.concat(parts).astype({"subject": "str"})

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +23,8 @@ from prefbayes.studies.comparison import compare
 
 BASELINE = "baseline"
 _FACTOR = 3
+_COLUMNS = ("scenario", "parameter", "mean", "sd", "lower", "upper", "shift")
+_CHECKS = ("ess_bulk", "ess_tail", "r_hat", "mcse_mean", "divergences", "converged", "error")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,14 +80,15 @@ class Sweep:
     def __repr__(self) -> str:
         table = self.summary()
         shifts = table.pivot_table(index="scenario", columns="parameter", values="shift", sort=False)
-        heading = f"Sweep over {count(len(self.scenarios), 'scenario')}: shift of each mean, in baseline posterior sds"
-        return "\n".join(
-            [
-                heading,
-                shifts.to_string(float_format=number),
-                *(f"{name} failed: {error}" for name, error in self.errors.items()),
-            ]
-        )
+        heading = f"Sweep over {count(len(self.scenarios), 'scenario')}"
+        lines = [
+            f"{heading}: shift of each mean, in baseline posterior sds",
+            shifts.to_string(float_format=number),
+            *(f"{name} failed: {error}" for name, error in self.errors.items()),
+        ]
+        if doubtful := [name for name, fit in self.fits.items() if fit.sampling_problems()]:
+            lines.append(f"Don't trust the fits of {listing(doubtful)} yet.")
+        return "\n".join(lines)
 
     def summary(self, names: Sequence[str] | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """Tabulate every scenario's estimates.
@@ -95,40 +98,26 @@ class Sweep:
         pandas.DataFrame
             A row for each ``scenario`` and ``parameter``: the columns of `Fit.summary`, the ``shift`` of
             the mean in baseline posterior sds, and the scenario's ``divergences``, ``converged`` and
-            ``error``. A failed scenario has one row.
+            ``error``. A failed scenario has one row, and a parameter has none where it is fixed.
         """
-        tables = {name: fit.summary(names, prob=prob) for name, fit in self.fits.items()}
+        tables = {name: _estimates(fit, names, prob) for name, fit in self.fits.items()}
         baseline = tables.get(BASELINE, pd.DataFrame(columns=["mean", "sd"], dtype=float))
-        parts = []
-        for name in self.scenarios:
+
+        def rows(name: str) -> pd.DataFrame:
             if name in self.errors:
-                parts.append(
-                    pd.DataFrame({"scenario": [name], "converged": False, "error": self.errors[name]})
-                )
-                continue
+                return pd.DataFrame({"scenario": [name], "converged": False, "error": self.errors[name]})
             table, fit = tables[name], self.fits[name]
-            table = table.assign(
-                shift=(table["mean"] - baseline["mean"]) / baseline["sd"], divergences=fit.divergences
+            base = baseline.reindex(table.index)
+            return table.assign(
+                scenario=name,
+                parameter=table.index,
+                shift=(table["mean"] - base["mean"]) / base["sd"],
+                divergences=fit.divergences,
+                converged=not fit.sampling_problems(),
             )
-            table = table.assign(converged=not fit.sampling_problems(), error=None).reset_index(
-                names="parameter"
-            )
-            parts.append(table.assign(scenario=name))
-        result = pd.concat(parts, ignore_index=True)
-        columns = [
-            "scenario",
-            "parameter",
-            "mean",
-            "sd",
-            "lower",
-            "upper",
-            "shift",
-            "ess_bulk",
-            "ess_tail",
-            "r_hat",
-            "mcse_mean",
-        ]
-        return result.reindex(columns=[*columns, "divergences", "converged", "error"])
+
+        stacked = pd.concat(map(rows, self.scenarios), ignore_index=True)
+        return stacked.reindex(columns=[*_COLUMNS, *_CHECKS]).astype({"error": "str"})
 
     def hypothesis(self, text: str, *, rope: Rope | None = None, threshold: float = 0.95) -> SweepHypothesis:
         """Give a statement's probability under each scenario, and say whether the conclusion changes.
@@ -136,8 +125,10 @@ class Sweep:
         The conclusion is ``"supported"`` from ``threshold`` up, ``"rejected"`` from ``1 - threshold``
         down, and ``"undecided"`` between. The other arguments are those of `Fit.hypothesis`.
         """
+        if not 0.5 < threshold <= 1:
+            raise ValueError(f"threshold= is a probability above 0.5; got {threshold!r}.")
         results = {name: fit.hypothesis(text, rope=rope) for name, fit in self.fits.items()}
-        columns = ["probability", *(["below", "inside", "above"] if rope else [])]
+        columns = ["probability", *(["below", "inside", "above"] if rope is not None else [])]
         table = pd.DataFrame(
             {c: {name: getattr(result, c) for name, result in results.items()} for c in columns},
             index=self.scenarios,
@@ -189,7 +180,7 @@ def sweep(
     priors : dict, optional
         A grid, ``{key: [prior, ...], ...}``, whose every combination is fitted; or named scenarios,
         ``{name: {key: prior, ...}, ...}``. By default each top-level prior is made three times wider
-        and three times narrower, one at a time.
+        and three times narrower, one at a time. A scenario named ``"baseline"`` replaces the model's own.
     executor : concurrent.futures.Executor, optional
         Where the fits run. By default, threads on all cores. The results are the same on any.
     store : path, optional
@@ -200,21 +191,18 @@ def sweep(
     """
     if isinstance(model, Fit):
         model, settings = model.model, model.settings.arguments() | settings
-    chosen = model.settings(**settings)
+    chosen = model.settings(**settings | {"seed": batch.study_seed(settings.get("seed"), store)})
     changes = {BASELINE: {}} | _scenarios(model.for_method(chosen.method), priors)
     model.require_room(chosen, fits=len(changes))
     with quiet():
         models = {name: model.replace(priors=change) for name, change in changes.items()}
     runner = batch.Runner(executor, store, chosen.cores, chosen.progressbar)
-    results = dict(
-        zip(
-            models,
-            runner.run([functools.partial(_fit, each, chosen) for each in models.values()], "Sweeping"),
-            strict=True,
-        )
-    )
+    jobs = [functools.partial(_fit, each, chosen) for each in models.values()]
+    results = dict(zip(models, runner.run(jobs, "Sweeping"), strict=True))
     fits = {name: result for name, result in results.items() if isinstance(result, Fit)}
     errors = {name: result.error for name, result in results.items() if isinstance(result, batch.Failure)}
+    if not fits:
+        raise ValueError(f"Every scenario failed. The first error: {errors[BASELINE]}")
     if errors:
         warn(f"No fit for {listing(errors)}. The first error: {next(iter(errors.values()))}")
     if doubtful := [name for name, fit in fits.items() if fit.sampling_problems()]:
@@ -226,29 +214,41 @@ def _fit(model: Model, settings: Settings, fitter: batch.Fitter) -> Fit:
     return fitter(model, settings)
 
 
+def _estimates(fit: Fit, names: Sequence[str] | None, prob: float) -> pd.DataFrame:
+    """Summarise those of the named quantities that a scenario leaves free."""
+    if names is not None:
+        fixed = {name for name, slot in fit.model.priors.items() if slot.is_fixed}
+        names = [name for name in ([names] if isinstance(names, str) else names) if name not in fixed]
+        if not names:
+            return pd.DataFrame(columns=["mean", "sd"], dtype=float)
+    return fit.summary(names, prob=prob)
+
+
 def _scenarios(model: Model, priors: Mapping[str, Any] | None) -> dict[str, Mapping[str, Any]]:
     if priors is None:
-        return {
-            f"{slot.name} {label}": {slot.name: changed}
-            for slot in model.priors.values() if isinstance(slot.prior, Distribution)
-            for label, factor in (("narrower", 1 / _FACTOR), ("wider", _FACTOR))
-            if (changed := slot.prior.widened(factor))
-        }  # fmt: skip
-    if (
-        isinstance(priors, Mapping)
-        and priors
-        and all(isinstance(change, Mapping) for change in priors.values())
-    ):
+        return _wider_and_narrower(model)
+    values = list(priors.values()) if isinstance(priors, Mapping) else []
+    if values and all(isinstance(value, Mapping) for value in values):
         batch.require_room(len(priors))
         return {str(name): change for name, change in priors.items()}
-    if (
-        not isinstance(priors, Mapping)
-        or not priors
-        or any(
-            isinstance(v, str | Mapping) or not hasattr(v, "__len__") or not len(v) for v in priors.values()
-        )
-    ):
-        raise ValueError("sweep takes a grid, {key: [prior, ...]}, or named scenarios, {name: {key: prior}}.")
+    if values and all(isinstance(v, Sized) and not isinstance(v, str | Mapping) and len(v) for v in values):
+        return _grid(priors)
+    raise ValueError("sweep takes a grid, {key: [prior, ...]}, or named scenarios, {name: {key: prior}}.")
+
+
+def _wider_and_narrower(model: Model) -> dict[str, Mapping[str, Any]]:
+    priors = {name: slot.prior for name, slot in model.priors.items() if isinstance(slot.prior, Distribution)}
+    if rigid := [name for name, prior in priors.items() if prior.widened(_FACTOR) is None]:
+        warn(f"The priors of {listing(rigid)} have no scale to change. To vary them, give sweep a grid.")
+    return {
+        f"{name} {label}": {name: prior.widened(factor)}
+        for name, prior in priors.items()
+        if name not in rigid
+        for label, factor in (("narrower", 1 / _FACTOR), ("wider", _FACTOR))
+    }
+
+
+def _grid(priors: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     batch.require_room(math.prod(map(len, priors.values())))
     scenarios: dict[str, Mapping[str, Any]] = {}
     for combination in itertools.product(*priors.values()):

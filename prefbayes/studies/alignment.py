@@ -1,0 +1,103 @@
+"""Whether two models predict the same answers, and which row of one is which row of the other."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.inputs.distinct import distinct, distinct_rows
+from prefbayes.messages import name_rows
+from prefbayes.models.base import Model
+
+
+def align(reference: Model, model: Model, pair: str) -> np.ndarray:
+    """Return the position in a model of each of the reference's rows, or say why they can't be compared.
+
+    ``pair`` names the two in an error.
+    """
+    ours, theirs, size = reference.outcome, model.outcome, len(reference.data)
+    if set(ours.columns) != set(theirs.columns):
+        raise ValueError(
+            f"{pair} predict different outcomes, {ours.label} and {theirs.label}, "
+            "so their scores can't be compared."
+        )
+    if size != len(model.data):
+        raise ValueError(
+            f"{pair} were fitted to different rows: {size:,} and {len(model.data):,}. "
+            "If gaps are the cause, drop those rows from both."
+        )
+    order = _match_rows(reference, model, pair)
+    if (np.broadcast_to(ours.is_density, size) != np.broadcast_to(theirs.is_density, size)[order]).any():
+        raise ValueError(
+            f"Of {pair}, one gives a density where the other gives a probability. "
+            "A density depends on the unit, so they can't be compared."
+        )
+    if ours.kind != theirs.kind and {ours.kind, theirs.kind} & {"binary", "interval"}:
+        raise ValueError(f"{pair} predict different kinds of outcome, {ours.kind} and {theirs.kind}.")
+    if ours.kind == "binary" and len(set(ours.answers == theirs.answers[order])) > 1:
+        raise ValueError(f"{pair} predict different events, {ours.label} and {theirs.label}.")
+    return order
+
+
+def _match_rows(first: Model, second: Model, pair: str) -> np.ndarray:
+    """Pair the rows by the first set of keys that leaves no doubt."""
+    size, ambiguous = len(first.data), False
+    for keys in _keys(first, second):
+        mine, other = keys[:size], keys[size:]
+        unmatched = np.bincount(mine, minlength=2 * size) > np.bincount(other, minlength=2 * size)
+        if unmatched.any():
+            continue
+        # Rows that share a key may be paired in any order only if one model can't tell them apart.
+        if not (_mixed(mine, first) & _mixed(other, second)).any():
+            return np.argsort(other, kind="stable")[np.argsort(np.argsort(mine, kind="stable"))]
+        ambiguous = True
+    if ambiguous:
+        raise ValueError(
+            f"The rows of {pair} can't be paired, as their tables share too few columns and are indexed "
+            "differently. Give a row the same index label in both."
+        )
+    raise ValueError(
+        f"{pair} were fitted to different rows or answers: "
+        f"see {name_rows(first.data.index[unmatched[mine]])} of the first."
+    )
+
+
+def _keys(first: Model, second: Model) -> Iterator[np.ndarray]:
+    """Yield keys for the rows of both models, stacked, in each way that might identify them."""
+    size, common = len(first.data), [column for column in first.data if column in second.data]
+    answers = _stacked(first.data, second.data, [name for name in first.outcome.columns if name in common])
+    answers = answers or [np.concatenate([first.outcome.points, second.outcome.points])]
+    content = [*answers, *_stacked(first.data, second.data, common)]
+    # A label that is repeated counts apart each time.
+    labels = first.data.index.append(second.data.index).factorize()[0]
+    repeats = pd.Series(labels).groupby([labels, np.arange(2 * size) < size]).cumcount()
+
+    def numbered(*columns: np.ndarray) -> np.ndarray:
+        return distinct(2 * size, *columns)[1]
+
+    yield numbered(*content, labels, repeats)
+    yield numbered(*content)
+    if isinstance(first.source, pd.DataFrame) and isinstance(second.source, pd.DataFrame):
+        tables = [m.source.loc[m.used, ~m.source.columns.duplicated()] for m in (first, second)]
+        unused = [column for column in tables[0] if column in tables[1] and column not in common]
+        yield numbered(*content, *_stacked(tables[0], tables[1], unused))
+    # A predictor of one name may be coded differently in two tables. Then the index must vouch for the rows.
+    yield numbered(*answers, labels, repeats)
+
+
+def _mixed(keys: np.ndarray, model: Model) -> np.ndarray:
+    """Mark the keys that stand for rows which differ in a column of the model."""
+    kinds = distinct(len(keys), keys, distinct_rows(model.data)[1])[0]
+    return np.bincount(keys[kinds], minlength=2 * len(keys)) > 1
+
+
+def _stacked(first: pd.DataFrame, second: pd.DataFrame, columns: Iterable[str]) -> list[np.ndarray]:
+    """Stack columns of two tables, so that 1, 1.0 and "1" are equal."""
+
+    def comparable(both: pd.Series) -> np.ndarray:
+        numbers = pd.to_numeric(both, errors="coerce")
+        if numbers.count() == both.count():
+            return numbers.to_numpy(float, na_value=np.nan)
+        return both.astype(str).str.strip().to_numpy()
+
+    return [comparable(pd.concat([first[column], second[column]])) for column in columns]
