@@ -1,5 +1,6 @@
 """What every model is: an immutable statement about a table, which can be printed, fitted and simulated."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -25,6 +26,9 @@ from prefbayes.sampling.settings import Sample, Settings, available_cores, settl
 
 LIKELIHOOD = "log likelihood"
 """The name of a `pm.Potential` that is the likelihood. Any other potential is part of the prior."""
+
+# A PyMC model keeps its random generators in its graph, which threads that share the model also share.
+_DRAWING = threading.Lock()
 
 
 class Model(ABC):
@@ -194,7 +198,8 @@ class Model(ABC):
             )
         if prior_terms:
             return nuts.sample(model, model.logp([*model.free_RVs, *prior_terms]), self.effects, settings)
-        values = draw_forward(model.free_RVs, (settings.chains, settings.draws), settings.seed)
+        with _DRAWING:
+            values = draw_forward(model.free_RVs, (settings.chains, settings.draws), settings.seed)
         return Sample({rv.name: value for rv, value in zip(model.free_RVs, values, strict=True)})
 
     def displaced_priors(self, key: str) -> set[str]:

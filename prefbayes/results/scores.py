@@ -55,7 +55,7 @@ class Score:
     @property
     def se(self) -> float:
         """Its standard error."""
-        return float(np.sqrt(len(self.pointwise) * self.pointwise.to_numpy().var()))
+        return float(np.sqrt(len(self.pointwise) * self.pointwise.var(skipna=False)))
 
     @property
     def doubtful(self) -> np.ndarray:

@@ -52,12 +52,17 @@ def _node(group: pd.DataFrame | xr.Dataset | xr.DataTree) -> xr.DataTree:
         return group
     if isinstance(group, pd.DataFrame):
         return xr.DataTree(xr.Dataset({"arrow": ("byte", np.frombuffer(table_bytes(group), np.uint8))}))
-    labels = {name: _one_type(index) for name, index in group.indexes.items()}
-    return xr.DataTree(group.assign_coords({name: np.asarray(index) for name, index in labels.items()}))
+    return xr.DataTree(group.assign_coords({name: _coordinate(at) for name, at in group.indexes.items()}))
+
+
+def _coordinate(labels: pd.Index) -> np.ndarray:
+    """Give netCDF numbers or dates where the labels are such, and else text."""
+    values = np.asarray(pd.Index(labels.tolist(), tupleize_cols=False))
+    return labels.map(str).to_numpy(object) if values.dtype == object else values
 
 
 def _one_type(labels: pd.Index) -> pd.Index:
-    """Turn labels that mix numbers and text into text, as a column of Arrow or netCDF has one type."""
+    """Turn labels that mix numbers and text into text, as an Arrow column has one type."""
     if isinstance(labels, pd.MultiIndex):
         return labels.set_levels([_one_type(level) for level in labels.levels])
     return labels.map(str) if labels.inferred_type in ("mixed", "mixed-integer") else labels
