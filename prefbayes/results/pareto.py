@@ -7,8 +7,8 @@ time, which would take far longer than the fit, and raises on a row that no para
 import numpy as np
 from scipy import special
 
-LEAST_DRAWS = 25
-"""A fifth of the draws make the tail, and a shape needs five."""
+LEAST_DRAWS = 50
+"""A fifth of the draws make the tail, and a shape needs about ten."""
 _FLAT = 1e-8
 
 

@@ -76,11 +76,11 @@ def _keys(first: Model, second: Model) -> Iterator[np.ndarray]:
         return distinct(2 * size, *columns)[1]
 
     yield numbered(*content, labels, repeats)
-    yield numbered(*content)
     if isinstance(first.source, pd.DataFrame) and isinstance(second.source, pd.DataFrame):
         tables = [m.source.loc[m.used, ~m.source.columns.duplicated()] for m in (first, second)]
         unused = [column for column in tables[0] if column in tables[1] and column not in common]
         yield numbered(*content, *_stacked(tables[0], tables[1], unused))
+    yield numbered(*content)
     # A predictor of one name may be coded differently in two tables. Then the index must vouch for the rows.
     yield numbered(*answers, labels, repeats)
 

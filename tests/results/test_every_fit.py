@@ -1,0 +1,109 @@
+"""What every fit can do, whatever its model class and sampler."""
+
+import pickle
+import subprocess
+import sys
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from fixtures.cases import EVERY, MODELS, fitted
+from pandas.testing import assert_frame_equal
+
+import prefbayes as pb
+from prefbayes.graphs import evaluate_draws
+
+pytestmark = pytest.mark.filterwarnings("ignore::prefbayes.PrefbayesWarning")
+
+
+@pytest.fixture(params=EVERY)
+def fit(request):
+    return fitted(request.param)
+
+
+def test_arviz_reads_idata_and_agrees(fit):
+    name = next(name for name, values in fit.posterior.items() if values.attrs["name"] == name)
+    ours, theirs = fit.summary([name]), az.summary(fit.idata, var_names=[name], round_to="none")
+    for column in ("mean", "sd", "ess_bulk", "r_hat", "mcse_mean"):
+        np.testing.assert_allclose(ours[column], theirs[column].astype(float), rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape")
+def test_loo_and_waic_follow_from_the_pointwise_log_likelihood(fit):
+    tree = fit.to_arviz()
+    theirs = az.loo(tree, pointwise=True, reff=min(1, fit.convergence["ess_bulk"].mean() / 800))
+    ours = fit.loo()
+    np.testing.assert_allclose(ours.pointwise, theirs.elpd_i, atol=1e-8)
+    np.testing.assert_allclose([ours.elpd, ours.se, ours.p], [theirs.elpd, theirs.se, theirs.p])
+    values = fit.log_likelihood().to_numpy().reshape(800, -1)
+    penalty = values.var(axis=0, ddof=1).sum()
+    assert fit.waic().p == pytest.approx(penalty)
+    assert fit.waic().elpd == pytest.approx(np.log(np.exp(values).mean(axis=0)).sum() - penalty)
+
+
+def test_the_pointwise_log_likelihood_adds_up_to_the_one_that_was_sampled(fit):
+    model = fit.model.pymc
+    sample = fit.model.sample(fit.model.settings(**fit.settings.arguments() | {"draws": 5, "chains": 1}))
+    free = {rv: sample.values[rv.name] for rv in model.free_RVs}
+    (sampled,) = evaluate_draws([model["log likelihood"]], free)
+    again = fit.model.fit(**fit.settings.arguments() | {"draws": 5, "chains": 1})
+    # Collapsed rows may drop a constant.
+    assert np.ptp(again.log_likelihood().sum("row").to_numpy() - sampled) < 1e-4
+
+
+def test_checks_and_predictions_are_finite(fit):
+    assert np.isfinite(fit.sensitivity()[["prior", "likelihood"]]).all(axis=None)
+    assert "R-hat" in repr(fit.diagnose())
+    assert np.isfinite(fit.diagnose().contraction).all()
+    whole = fit.predict()
+    assert whole.index.equals(fit.model.table.index) and np.isfinite(whole).all(axis=None)
+    assert_frame_equal(fit.predict(fit.model.data.iloc[::-3]), whole.iloc[::-3])
+
+
+def test_a_saved_fit_is_the_same_fit(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    loaded = pb.load(tmp_path / "fit.nc")
+    assert repr(loaded) == repr(fit) and repr(loaded.model) == repr(fit.model)
+    assert (loaded.settings, loaded.versions) == (fit.settings, fit.versions)
+    assert loaded.idata.equals(fit.idata)
+    assert_frame_equal(loaded.model.table, fit.model.table, check_like=True)
+    assert_frame_equal(loaded.predict(kind="answer"), fit.predict(kind="answer"))
+    assert pb.compare({"kept": fit, "loaded": loaded})["elpd_diff"].abs().max() < 1e-9
+    assert az.from_netcdf(tmp_path / "fit.nc")["posterior"].to_dataset().equals(fit.posterior)
+
+
+def test_a_sweep_of_a_loaded_or_pickled_model_repeats_the_fit(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    key, slot = next((key, slot) for key, slot in fit.model.priors.items() if not slot.is_fixed)
+    study = pb.sweep(pb.load(tmp_path / "fit.nc"), {key: [slot.prior.widened(0.01)]}, store=tmp_path)
+    baseline, narrow = study.fits.values()
+    assert baseline.posterior.equals(fit.posterior)
+    assert narrow.draws[key].std() < baseline.draws[key].std()
+    assert_frame_equal(pickle.loads(pickle.dumps(narrow)).predict(), narrow.predict())
+
+
+def test_recovery_reports_every_population_parameter(fit, request):
+    if request.node.callspec.id in ("tobit", "poisson"):
+        with pytest.raises(ValueError, match="can't be solved"):
+            fit.model.simulate(seed=1)
+        return
+    study = pb.recover(fit.model, 2, **fit.settings.arguments() | {"draws": 50, "tune": 100})
+    assert study.replications["error"].isna().all()
+    assert set(fit.population) <= set(study.summary().index)
+
+
+@pytest.mark.slow
+def test_every_fit_loads_in_a_new_process(tmp_path):
+    for name in MODELS:
+        fitted(name).save(tmp_path / f"{name}.nc")
+    script = (
+        "import pathlib, prefbayes as pb\n"
+        "for path in pathlib.Path().glob('*.nc'):\n"
+        "    fit = pb.load(path)\n"
+        "    fit.predict().assign(loo=fit.loo().pointwise).to_parquet(path.with_suffix('.parquet'))\n"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    for name in MODELS:
+        expected = fitted(name).predict().assign(loo=fitted(name).loo().pointwise)
+        assert_frame_equal(pd.read_parquet(tmp_path / f"{name}.parquet"), expected)

@@ -1,0 +1,48 @@
+"""What only whole processes show: Ctrl-C, progress bars and a shared compile cache."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+MODEL = """
+import prefbayes as pb
+data = pb.load_data("certainty_equivalents").query("id <= 8")
+model = pb.RDU("ce ~ lottery(high, p, low)", data)
+"""
+
+
+def start(script, **options):
+    command = [sys.executable, "-u", "-W", "ignore", "-c", MODEL + script]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+@pytest.mark.parametrize(
+    ("call", "label"),
+    [("model.fit(tune=10**7, chains=1)", "Sampling"), ("pb.sweep(model, tune=10**7, chains=1)", "Sweeping")],
+)
+def test_progress_shows_and_ctrl_c_stops_the_work(call, label):
+    # A shell starts background jobs with SIGINT ignored.
+    script = f"import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{call}"
+    with start(script) as process:
+        try:
+            assert label in process.stderr.read(20)
+            process.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+
+
+def test_two_processes_fill_one_cold_cache_and_a_third_reads_it(tmp_path):
+    script = "print(model.fit(seed=1, draws=50, tune=100, chains=1, progressbar=False).draws['gamma'].sum())"
+    environment = os.environ | {"PREFBAYES_CACHE": str(tmp_path)}
+    racers = [start(script, env=environment) for _ in range(2)]
+    outputs = [process.communicate() for process in racers]
+    compiled = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")}
+    outputs.append(start(script, env=environment).communicate())
+    assert len({float(out) for out, _ in outputs}) == 1 and not any(errors for _, errors in outputs)
+    assert compiled and compiled == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")}
