@@ -16,9 +16,10 @@ from prefbayes.sampling import chains, geometry, kernel
 from prefbayes.sampling.settings import Sample, Settings
 
 # Each round's share of the warm-up, and its deepest tree: an early round needs only to get near.
-_ROUNDS = ((0.05, 5), (0.05, 5), (0.1, 6))
+# The last is a rehearsal, which shows whether steps must be smaller.
+_ROUNDS = ((0.05, 5), (0.05, 5), (0.1, 6), (0.25, 8))
 _POINTS = 64
-_OPTIONS = {"target_accept": 0.8, "max_treedepth": 10}
+_OPTIONS = ("target_accept", "max_treedepth")
 
 
 @dataclass(frozen=True)
@@ -85,13 +86,17 @@ def _run(
             return runner.run(coordinates.density, coordinates.from_model(starts), seeds, keep, **plan)
 
         for share, depth in _ROUNDS:
-            length = max(30, min(round(share * settings.tune), 200))
-            stride = max(1, length * settings.chains // (2 * _POINTS))
-            runs = run(length // 2, tune=length - 1, draws=1, maxdepth=depth)
+            length = max(30, min(round(share * settings.tune), 400))
+            kept = length // 2
+            tuned = kept if (share, depth) == _ROUNDS[-1] else 1
+            runs = run(kept, tune=length - tuned, draws=tuned, maxdepth=depth)
+            stride = max(1, kept * settings.chains // _POINTS)
             visited = [coordinates.to_model(chain.points[::-stride]) for chain in runs]
             starts = np.array([points[0] for points in visited])
             coordinates = geometry.learn(density, layout, np.concatenate(visited))
             tune -= length
+        diverged = np.mean([chain.stats["diverging"] for chain in runs])
+        options = {"target_accept": 0.8 if not diverged else 0.9 if diverged < 0.01 else 0.95} | options
         runs = run(settings.draws, tune=max(tune, 50), draws=settings.draws, **options)
 
     points = np.empty((settings.chains, settings.draws, len(origin)))
@@ -101,14 +106,16 @@ def _run(
 
 
 def _read_options(settings: Settings) -> dict[str, Any]:
-    for name in settings.options.keys() - _OPTIONS.keys():
-        raise unknown(
-            "argument of fit", name, [*_OPTIONS, *Settings.__dataclass_fields__.keys() - {"options"}]
-        )
-    options = _OPTIONS | dict(settings.options)
-    if not 0 < options["target_accept"] < 1:
+    """Check the sampler's own arguments, and give them nutpie's names."""
+    options = dict(settings.options)
+    for name in options.keys() - _OPTIONS:
+        known = [*_OPTIONS, *Settings.__dataclass_fields__.keys() - {"options"}]
+        raise unknown("argument of fit", name, known)
+    if not 0 < options.get("target_accept", 0.8) < 1:
         raise ValueError(f"target_accept= lies between 0 and 1, not at {options['target_accept']!r}.")
-    return {"target_accept": options["target_accept"], "maxdepth": options["max_treedepth"]}
+    if (depth := options.pop("max_treedepth", 10)) not in range(1, 21):
+        raise ValueError(f"max_treedepth= takes a whole number from 1 to 20, not {depth!r}.")
+    return options | {"maxdepth": int(depth)}
 
 
 def _initial_values(model: Any) -> list[np.ndarray]:

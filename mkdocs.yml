@@ -1,0 +1,31 @@
+site_name: prefbayes
+strict: true
+theme: readthedocs
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_missing_types: false }
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            merge_init_into_class: true
+            members_order: source
+            heading_level: 3
+nav:
+  - index.md
+  - tasks.md
+  - models.md
+  - regression.md
+  - priors.md
+  - studies.md
+  - plots.md
+  - data.md
+  - files.md
+  - performance.md
+  - migrating.md
+  - architecture.md
+  - reference.md
