@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ type Tensor = Any
 
 # NumPy's vectorised functions are as fast as compiled loops on whole posteriors, and need no compiling.
 NUMPY = Mode(linker="py", optimizer=None)
+_CONFIGURING = threading.Lock()
 
 
 def shared(array: Any) -> Tensor:
@@ -67,7 +69,9 @@ def draw_forward(variables: Sequence[Tensor], shape: tuple[int, ...], seed: int)
 
     if not variables:
         return []
-    draw = compile_random([], list(variables), random_seed=seed, mode=NUMPY)
+    # Left alone, a truncated variable compiles its inner graph to C, for a minute.
+    with _CONFIGURING, pytensor.config.change_flags(cxx=""):
+        draw = compile_random([], list(variables), random_seed=seed, mode=NUMPY)
     with np.errstate(all="ignore"):
         columns = zip(*(draw() for _ in range(math.prod(shape))), strict=True)
     return [np.reshape(column, shape + np.shape(column[0])) for column in columns]
