@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prefbayes.graphs import evaluate, shared
 from prefbayes.inputs import table
 from prefbayes.inputs.options import Options, dominates, extremes, stimuli
 from prefbayes.inputs.tasks import Task
@@ -106,6 +107,11 @@ def _weak_weighting(
                 f"No probability but {listing(sorted(points))} is weighted, which fixes too few points of "
                 f"the weighting curve to tell {listing(names)} apart. Vary the probabilities, or use "
                 "weighting='linear' or 'power'."
+            )
+        elif idle := [name for name in names if len(points) == 1 and not _moves(theory, name, *points)]:
+            yield (
+                f"{listing(idle)} has no effect at a probability of {listing(points)}, and no other is "
+                "weighted, so its posterior will be its prior. Vary the probabilities."
             )
 
 
@@ -250,6 +256,16 @@ def _chances_by_parameter(theory: Theory, options: Any) -> dict[str, set[float]]
         for name in theory.names_in(theory.weighting, losses):
             found.setdefault(name, set()).update(own.tolist())
     return found
+
+
+def _moves(theory: Theory, name: str, probability: float) -> bool:
+    """Tell whether a weighting parameter changes the weight of a probability."""
+    assert theory.weighting is not None
+    parameter = theory.parameters[name]
+    centres = {p.name: shared(float(p.centre)) for p in theory.weighting.parameters}
+    tried = parameter.support.from_link(shared(parameter.support.to_link(parameter.centre) + np.arange(2.0)))
+    weights = theory.weighting.function(shared(probability), **centres | {name.removesuffix("_loss"): tried})
+    return bool(np.ptp(evaluate(weights)[0]) > 1e-9)
 
 
 def _delays(options: Any) -> np.ndarray:

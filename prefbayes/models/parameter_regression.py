@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Collection, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
 
 import numpy as np
@@ -68,6 +69,8 @@ class ParameterRegression(Model):
         if nu is not None and not (robust and nu > 0):
             raise ValueError("nu= is a positive number of degrees of freedom, for family='t'.")
         formulas = [parse_formula(text) for text in ([formula] if isinstance(formula, str) else formula)]
+        if not formulas:
+            raise ValueError("ParameterRegression needs at least one formula.")
         inner = _first_stage(model.model if isinstance(model, Fit) else model)
         parameters, covariates = _sort_names(formulas, inner)
         subject = inner.factors[0]
@@ -331,6 +334,13 @@ def _regressions(
         regressions.append(
             make(parse_formula(f"{quote(name)} ~ {' + '.join(map(quote, dict.fromkeys(others))) or 1}"), True)
         )
+    try:
+        TopologicalSorter({each.left.text: each.parameters for each in regressions}).prepare()
+    except CycleError as error:
+        raise ValueError(
+            f"{listing(error.args[1][1:])} explain each other in a circle, which is no joint distribution. "
+            "Let the regression run one way."
+        ) from None
     return tuple(regressions)
 
 

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ _FAMILIES = {
     for name in continuous.__all__
     if name not in ("Interpolated", "Pareto", "PolyaGamma", "VonMises", "Wald")
 }
+_TRANSFORMS = {POSITIVE: transforms.log, UNIT: transforms.logodds}
 _LOCATIONS, _SCALES = ("mu", "loc"), ("sigma", "b", "scale", "s")
 _OTHER_SPELLINGS = {
     **dict.fromkeys(["sd", "std", "scale"], _SCALES),
@@ -52,13 +53,13 @@ class Distribution:
         """The ends of its own support."""
         family = _FAMILIES[self.name]
         if issubclass(family, continuous.BoundedContinuous):
-            unit = self.name != "TruncatedNormal"
-            return self.args.get("lower", 0 if unit else -math.inf), self.args.get(
-                "upper", 1 if unit else math.inf
-            )
-        if issubclass(family, continuous.UnitContinuous):
+            lower, upper = (-math.inf, math.inf) if self.name == "TruncatedNormal" else (0, 1)
+            return self.args.get("lower", lower), self.args.get("upper", upper)
+        # PyMC's class tree doesn't place the two that it builds from other distributions.
+        if issubclass(family, continuous.UnitContinuous) or self.name == "LogitNormal":
             return 0, 1
-        return 0 if issubclass(family, continuous.PositiveContinuous) else -math.inf, math.inf
+        is_positive = issubclass(family, continuous.PositiveContinuous) or self.name == "ChiSquared"
+        return 0 if is_positive else -math.inf, math.inf
 
     def widened(self, factor: float) -> "Distribution | None":
         """Multiply the spread by a factor, if its arguments can say that."""
@@ -173,11 +174,14 @@ def declare(slot: Slot, name: str | None = None, **shape: Any) -> Tensor:
         shifted = pm.HalfFlat(f"{name}_excess", **shape)
         return pm.Deterministic(name, lower + shifted, dims=shape.get("dims"))
     family, args = _constants(slot)
-    if not slot.is_cut or issubclass(family, continuous.BoundedContinuous):
+    if issubclass(family, continuous.BoundedContinuous):
         return family(name, **args, **shape)
-    ends = {key: end for key, end in (("lower", lower), ("upper", upper)) if math.isfinite(end)}
-    link = {POSITIVE: {"default_transform": transforms.log}, UNIT: {"default_transform": transforms.logodds}}
-    return pm.Truncated(name, family.dist(**args), **ends, **link.get(slot.support, {}), **shape)
+    support = Support(max(lower, slot.prior.bounds[0]), min(upper, slot.prior.bounds[1]))
+    link = {"default_transform": _TRANSFORMS[support]} if support in _TRANSFORMS else {}
+    if not slot.is_cut:
+        return family(name, **args, **link, **shape)
+    ends = {key: end for key, end in asdict(support).items() if math.isfinite(end)}
+    return pm.Truncated(name, family.dist(**args), **ends, **link, **shape)
 
 
 def draw(slot: Slot, size: int, seed: int) -> np.ndarray:
