@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import suppress
@@ -80,7 +81,8 @@ class Runner:
         require_room(len(jobs))
         fitter = Fitter(None if self.store is None else _folder(self.store))
         # The sampler releases the interpreter, so threads use every core and share compiled models.
-        with interruption.scope() as join:
+        # Libraries mute warnings for a moment, and two threads that overlap in that would mute them for good.
+        with interruption.scope() as join, warnings.catch_warnings():
             pool = self.executor or ThreadPoolExecutor(self.cores or available_cores(), initializer=join)
             futures = [pool.submit(_attempt, job, fitter) for job in jobs]
             try:
