@@ -118,12 +118,17 @@ def bundle(ax: Axes, x: np.ndarray, curves: np.ndarray, label: str = "", colour:
 
 def dots(ax: Axes, x: Any, y: Any, label: str = "", style: int = 0, **look: Any) -> None:
     """Draw points that stand out from the lines beneath them."""
-    usual = {
+    usual: dict[str, Any] = {
         "color": COLOURS[style % len(COLOURS)],
         "marker": MARKERS[style % len(MARKERS)],
         "markersize": 6.5,
     }
-    edge = {"markeredgecolor": "white", "markeredgewidth": 0.6, "linestyle": "none", "zorder": 4}
+    edge: dict[str, Any] = {
+        "markeredgecolor": "white",
+        "markeredgewidth": 0.6,
+        "linestyle": "none",
+        "zorder": 4,
+    }
     ax.plot(x, y, label=plain(label), **(usual | edge | look))
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from prefbayes.results.fit import Fit
 
 _REPLICATES, _SHOWN_REPLICATES = 200, 50
+_MOST_PROBABILITIES = 2_500_000
 _BINS, _MOST_CELLS, _ROWS_TO_A_CELL = 10, 200, 5
 
 
@@ -55,9 +56,7 @@ def plot_predicted(fit: "Fit", *, prob: float = 0.95, ax: Axes | None = None) ->
     canvas.diagonal(ax)
     what = f"share of {_event(model)}" if model.outcome.kind == "binary" else _answer(model)
     predicted_what = "equivalent" if model.outcome.kind == "interval" else what
-    return canvas.finish(
-        ax, "Observed and predicted", f"Predicted {predicted_what}", f"Observed {what}", "upper left"
-    )
+    return canvas.finish(ax, "Observed and predicted", f"Predicted {predicted_what}", f"Observed {what}")
 
 
 def _event(model: "Model") -> str:
@@ -117,7 +116,8 @@ def _cumulative(answers: np.ndarray, grid: np.ndarray) -> np.ndarray:
 
 
 def _draw_probabilities(ax: Axes, fit: "Fit") -> None:
-    means, edges = fit.replicates(canvas.DRAWS)[0], np.linspace(0, 1, 21)
+    most = max(_REPLICATES, _MOST_PROBABILITIES // len(fit.model.data))
+    means, edges = fit.replicates(most)[0], np.linspace(0, 1, 21)
     answers = fit.model.outcome.points
     parts = (
         {"": means}

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from prefbayes.results.fit import Fit
     from prefbayes.results.posterior import Draws
 
+_EVERYONE = "estimate"
 _MOST_BACKGROUND = 150
 _MOST_DEFAULT_GROUPS = 3
 _STEPS = (1 - np.cos(np.linspace(0, np.pi, 101))) / 2  # closer at the ends, where curves are steep
@@ -105,13 +106,12 @@ def plot_curve(
         ax.plot(frame.grid, frame.neutral, color=canvas.INK, linewidth=0.8, linestyle=":", zorder=1.8)
     for style, who in enumerate(people):
         curves = evaluate(who.values)[:, 0]
+        label = "prior" if fit.settings.prior_only and who.label == _EVERYONE else who.label
         if draws:
             chosen = np.linspace(0, len(curves) - 1, min(draws, len(curves))).astype(int)
-            canvas.bundle(
-                ax, frame.grid, curves[chosen], who.label, canvas.COLOURS[style % len(canvas.COLOURS)]
-            )
+            canvas.bundle(ax, frame.grid, curves[chosen], label, canvas.COLOURS[style % len(canvas.COLOURS)])
         else:
-            canvas.band(ax, frame.grid, curves, prob, who.label, style)
+            canvas.band(ax, frame.grid, curves, prob, label, style)
     if subjects is None and (individuals or not people) and _varies(model, kind):
         everyone = model.preferences.of_subjects(fit.thinned(60))
         step = -(-len(model.by_subject[1]) // _MOST_BACKGROUND)
@@ -220,7 +220,7 @@ def _people(
         if by or at:
             raise ValueError("Without pooling there is no typical subject. Choose some with subjects=.")
         return []
-    alone = "typical subject" if _varies(model, kind) else "estimate"
+    alone = "typical subject" if _varies(model, kind) else _EVERYONE
     return [
         _Who(
             ", ".join(f"{column} = {value}" for column, value in setting.items()) or alone,

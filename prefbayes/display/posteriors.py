@@ -131,6 +131,8 @@ def _prior_posterior(
     if prior is not None:
         # The exact density, since a smoothed sample of a heavy-tailed prior is far from it.
         reach, (low, high) = 3 * np.ptp(grid), np.quantile(prior, [0.005, 0.995], method="nearest")
+        if low > grid[-1] or high < grid[0]:  # a conflict, which must not be cropped out of sight
+            reach = np.inf
         wide = np.linspace(
             np.clip(low, grid[0] - reach, grid[0]), np.clip(high, grid[-1], grid[-1] + reach), 400
         )
@@ -208,7 +210,7 @@ def plot_posterior(fit: "Fit", *, names: Names = None, prob: float = 0.95) -> Fi
 
 
 def plot_pairs(fit: "Fit", *, names: Names = None) -> Figure:
-    """Draw the draws of each pair of parameters with ArviZ, to show which trade off. Divergences stand out."""
+    """Draw the draws of each pair of parameters with ArviZ, to show which trade off."""
     values = chosen(fit, names, 5)
     if len(values) < 2:
         raise ValueError("Pairs need two or more parameters.")

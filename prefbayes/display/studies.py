@@ -124,7 +124,11 @@ def _ranks(recovery: "Recovery", name: str, ax: Axes | None) -> Axes:
     # Only truths from the prior make the ranks uniform, so only they get a band to be judged by.
     if recovery.from_prior:
         ax.axhspan(
-            *stats.binom.interval(0.95, len(ranks), 1 / bins), color=canvas.GREY, alpha=0.25, linewidth=0
+            *stats.binom.interval(0.95, len(ranks), 1 / bins),
+            color=canvas.GREY,
+            alpha=0.15,
+            zorder=0,
+            linewidth=0,
         )
         ax.axhline(len(ranks) / bins, color=canvas.INK, linewidth=0.8, linestyle=":")
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -163,7 +167,7 @@ def plot_updating(
     )
     ax.plot(grid, densities[0], color=canvas.RED, linestyle="--", label="prior")
     for seen, density in enumerate(densities[1:], 1):
-        ax.plot(grid, density, color=shades.cmap(shades.norm(seen)), linewidth=1.2)
+        ax.plot(grid, density, color=shades.to_rgba(np.array(seen)), linewidth=1.2)
     ax.figure.colorbar(shades, ax=ax, label="Observations seen", ticks=MaxNLocator(5, integer=True))
     ax.set_ylim(bottom=0)
     return canvas.finish(ax, "Sequential updating", label, "Density")

@@ -112,7 +112,8 @@ def plot_shrinkage(
         raise ValueError(
             "The two fits need subjects in common, and a parameter that varies by subject in both."
         )
-    if not getattr(unpooled.model, "unpooled", ()) and getattr(pooled.model, "unpooled", ()):
+    first, second = (set(getattr(fit.model, "unpooled", ())) for fit in (unpooled, pooled))
+    if first < second:
         raise ValueError("Give the fit without pooling first, and the partially pooled one second.")
     painters = [partial(_shrinkage, alone[name], together[name]) for name in _chosen(names, common)]
     return canvas.one_or_many(painters, ax, (2.9, 3.6))

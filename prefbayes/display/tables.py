@@ -1,12 +1,12 @@
 """Fits side by side, for a paper."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from prefbayes.display.text import number
 from prefbayes.messages import choose, unknown
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def table(
     prob : float
         The probability in the interval.
     digits : int, optional
-        Decimals. By default three, or two significant digits of a number below 0.01.
+        Decimals. By default, as many as show two significant digits of the posterior sd.
 
     Returns
     -------
@@ -83,9 +83,8 @@ def table(
     )
     if not isinstance(fits, Mapping) or not fits or not all(hasattr(fit, "idata") for fit in fits.values()):
         raise ValueError("table takes a dict of fits, as in {'EU': fit, 'RDU': other}.")
-    write = number if digits is None else f"{{:.{digits}f}}".format
     cells = {
-        label: {name: pattern.format(**row) for name, row in fit.summary(prob=prob).map(write).iterrows()}
+        label: {name: _cell(pattern, row, digits) for name, row in fit.summary(prob=prob).iterrows()}
         for label, fit in fits.items()
     }
     known = list(dict.fromkeys(name for column in cells.values() for name in column))
@@ -94,6 +93,13 @@ def table(
         raise unknown("parameter", name, known)
     footer = pd.DataFrame({label: _footer(fit) for label, fit in fits.items()}).dropna(how="all")
     return Table(pd.concat([pd.DataFrame(cells).reindex(wanted), footer]).fillna(""))
+
+
+def _cell(pattern: str, estimate: pd.Series, digits: int | None) -> str:
+    if digits is None:
+        sd = estimate["sd"]
+        digits = max(0, 1 - math.floor(math.log10(sd))) if 0 < sd < math.inf else 3
+    return pattern.format(**{key: f"{value:z.{digits}f}" for key, value in estimate.items()})
 
 
 def _footer(fit: "Fit") -> dict[str, str | None]:
