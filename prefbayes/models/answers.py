@@ -122,10 +122,13 @@ class DecisionResponse:
 
     def values(self) -> dict[str, np.ndarray]:
         """Give each option's subjective value and its equivalent."""
-        valuation = self.valuation
-        suffixes = ["_a", "_b"] if len(valuation.options) == 2 else [""]
+        valuation, options = self.valuation, list[Any](self.valuation.options)
+        suffixes = ["_a", "_b"] if len(options) == 2 else [""]
         names = [f"{quantity}{suffix}" for quantity in ("value", "equivalent") for suffix in suffixes]
-        return dict(zip(names, self._arrays(*valuation.values, *valuation.equivalents), strict=True))
+        # Each is valued alone, since a choice between two delayed payments divides beta out.
+        alone = [Valuation(valuation.theory, [option], valuation.rows) for option in options]
+        tensors = [*(each.values[0] for each in alone), *(each.equivalents[0] for each in alone)]
+        return dict(zip(names, self._arrays(*tensors), strict=True))
 
     def _arrays(self, *tensors: Tensor) -> list[np.ndarray]:
         shape = (len(self.valuation.options[0].outcomes), self.draws)
