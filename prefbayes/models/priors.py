@@ -11,6 +11,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions import continuous, transforms
+from pymc.pytensorf import constant_fold
 
 from prefbayes.graphs import Tensor, draw_forward, evaluate
 from prefbayes.messages import listing, unknown
@@ -171,8 +172,8 @@ def declare(slot: Slot, name: str | None = None, **shape: Any) -> Tensor:
             return pm.Uniform(name, lower, upper, **shape)
         if support.lower in (-math.inf, 0):
             return (pm.Flat if support == REAL else pm.HalfFlat)(name, **shape)
-        shifted = pm.HalfFlat(f"{name}_excess", **shape)
-        return pm.Deterministic(name, lower + shifted, dims=shape.get("dims"))
+        above = transforms.Interval(lower, None)
+        return _started(pm.Flat(name, default_transform=above, **shape), lower + 1)
     family, args = _constants(slot)
     if issubclass(family, continuous.BoundedContinuous):
         return family(name, **args, **shape)
@@ -181,7 +182,23 @@ def declare(slot: Slot, name: str | None = None, **shape: Any) -> Tensor:
     if not slot.is_cut:
         return family(name, **args, **link, **shape)
     ends = {key: end for key, end in asdict(support).items() if math.isfinite(end)}
-    return pm.Truncated(name, family.dist(**args), **ends, **link, **shape)
+    variable = pm.Truncated(name, family.dist(**args), **ends, **link, **shape)
+    # PyMC starts a cut prior on its boundary, or 1 beyond it whatever its scale.
+    return variable if slot.default else _started(variable, _link_mode(slot, support))
+
+
+def _started(variable: Tensor, value: Any) -> Tensor:
+    """Set where the sampler starts a variable of the current model."""
+    (shape,) = constant_fold([variable.shape], raise_not_constant=False)
+    pm.modelcontext(None).set_initval(variable, np.full(evaluate(shape)[0], value))
+    return variable
+
+
+def _link_mode(slot: Slot, support: Support) -> np.ndarray:
+    """Find on a grid the value at which a prior is densest on the link scale."""
+    grid = evaluate(support.from_link(pt.constant(np.linspace(-25, 25, 201))))[0]
+    masses = log_density(slot, grid[:, None]) + np.log(np.gradient(grid))[:, None]
+    return grid[np.nanargmax(masses, axis=0)].squeeze()
 
 
 def draw(slot: Slot, size: int, seed: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 import oracle
 import pandas as pd
+import pytest
 from decision_cases import EQUIVALENTS, LENIENT, first_subjects, sample
 
 import prefbayes as pb
@@ -69,3 +70,20 @@ def test_shuffled_unbalanced_ids_each_get_their_own_estimate():
     people = fit.subjects()
     assert ((people["gamma"] - truth).abs() < 4 * people["gamma_sd"]).all()
     assert people["gamma_sd"].idxmax() == "solo" and people["gamma_sd"].drop("solo").max() < 0.15
+
+
+@pytest.mark.slow
+def test_cut_flat_and_logit_normal_priors_are_sampled_inside_their_supports():
+    priors = {"gamma": pb.Prior("Flat"), "sigma": pb.Prior("StudentT", nu=3, mu=0, sigma=0.1)}
+    model = pb.DualEU(
+        "choice['sure'] ~ sure(sure) - lottery(prize, p)",
+        first_subjects("price_lists"),
+        weighting="tversky_kahneman",
+        lapse=True,
+        subject="id",
+        pooling={"gamma": "none", "sigma": "complete", "lapse": "complete"},
+        priors=priors,
+    )
+    draws = sample(model, draws=200, chains=2).draws
+    assert set(draws) == {"gamma", "sigma", "lapse"}
+    assert draws["gamma"].min() > 0.28 and draws["sigma"].min() > 0 and 0 < np.median(draws["lapse"]) < 0.2

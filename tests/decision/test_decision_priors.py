@@ -199,3 +199,15 @@ def test_a_users_discount_and_choice_rule():
 def test_faulty_forms_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         pb.ProspectTheory(LOTTERY_CHOICES, first_subjects("lottery_choices", 1), **options)
+
+
+@pytest.mark.parametrize("pooling", ["complete", "none"])
+@pytest.mark.parametrize(
+    "prior", [pb.Prior("StudentT", nu=3, mu=0, sigma=0.001), pb.Prior("Normal", mu=0, sigma=0.001)]
+)
+def test_sampling_starts_in_the_bulk_of_a_cut_prior(prior, pooling):
+    data = first_subjects("delay_choices")
+    model = pb.Discounting(DELAY_CHOICES, data, subject="id", pooling=pooling, priors={"rate": prior}).pymc
+    start = model.rvs_to_initial_values[model["rate"]]
+    assert start.shape == ((4,) if pooling == "none" else ())
+    np.testing.assert_allclose(start, 0.001, rtol=0.3)

@@ -265,3 +265,18 @@ def test_a_discount_factor_never_assumes_a_beta_that_was_left_out():
     for request in (lambda: fit.discount_factor(10), fit.half_life, lambda: fit.equivalent("payment(9, 9)")):
         with pytest.raises(ValueError, match="needs beta"):
             request()
+
+
+def test_the_values_of_two_delayed_payments_include_beta(time_fit):
+    row = pd.DataFrame({"id": [2], "small": 80, "ts": 30, "large": 100, "tl": 60})
+    expected = [
+        oracle.equivalent(PRESENT_BIAS, values_at(time_fit, d, 2), oracle.payment(80, 30)) for d in DRAWS
+    ]
+    assert time_fit.predict(row, kind="values")["equivalent_b"].item() == pytest.approx(np.mean(expected))
+
+
+def test_a_sure_option_has_a_value_and_is_its_own_equivalent():
+    data = pd.DataFrame({"y": [1, 0], "x": [9, 16]})
+    fit = prior_fit(pb.EU("y ~ lottery(25, 0.5, 1) - sure(x)", data, priors={"rho": 0.5}))
+    found = fit.predict(kind="values")[["value_a", "value_b", "equivalent_a", "equivalent_b"]]
+    np.testing.assert_allclose(found, [[3, 3, 9, 9], [3, 4, 9, 16]])
