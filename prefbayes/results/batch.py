@@ -4,7 +4,7 @@ import hashlib
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -86,16 +86,30 @@ class Runner:
             pool = self.executor or ThreadPoolExecutor(self.cores or available_cores(), initializer=join)
             futures = [pool.submit(_attempt, job, fitter) for job in jobs]
             try:
-                finished = as_completed(futures)
-                style = {"unit": " fits", "delay": 0.5, "leave": False, "disable": not self.progressbar}
-                for _ in tqdm(finished, label, len(jobs), **style):
-                    pass
+                _wait_for(futures, label, self.progressbar)
             finally:
                 for future in futures:
                     future.cancel()
                 if pool is not self.executor:
                     pool.shutdown(wait=False)
         return [_failure(error) if (error := future.exception()) else future.result() for future in futures]
+
+
+def _wait_for(futures: Sequence[Future], label: str, progressbar: bool) -> None:
+    """Wait in short spells, so that the bar shows before the first fit ends."""
+    pending = set(futures)
+    with tqdm(
+        total=len(pending),
+        desc=label,
+        unit=" fits",
+        delay=0.5,
+        miniters=0,
+        leave=False,
+        disable=not progressbar,
+    ) as bar:
+        while pending:
+            done, pending = wait(pending, timeout=0.3)
+            bar.update(len(done))
 
 
 def study_seed(seed: int | np.random.Generator | None, store: str | os.PathLike[str] | None) -> int:

@@ -190,7 +190,7 @@ def test_one_changed_draw_is_refused(fit, path):
 
 def test_foreign_and_newer_files_are_refused(fit, path, tmp_path):
     with_spec(path, lambda spec: spec.update(format=2))
-    with pytest.raises(ValueError, match="format 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
         pb.load(path)
     fit.idata.to_netcdf(tmp_path / "arviz.nc", engine="h5netcdf")
     with pytest.raises(ValueError, match="prefbayes didn't save it"):

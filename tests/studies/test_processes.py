@@ -27,7 +27,8 @@ def start(script, **options):
 )
 def test_progress_shows_and_ctrl_c_stops_the_work(call, label):
     # A shell starts background jobs with SIGINT ignored.
-    script = f"import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{call}"
+    script = "import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    script += f"signal.alarm(120)\n{call}"  # ends a silent run, which would block the read below
     with start(script) as process:
         try:
             assert label in process.stderr.read(20)
