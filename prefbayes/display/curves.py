@@ -220,7 +220,8 @@ def _people(
         if by or at:
             raise ValueError("Without pooling there is no typical subject. Choose some with subjects=.")
         return []
-    alone = "typical subject" if _varies(model, kind) else _EVERYONE
+    shared = "at mean covariates" if _covariates(model, _parameters(model, kind)) else _EVERYONE
+    alone = "typical subject" if _varies(model, kind) else shared
     return [
         _Who(
             ", ".join(f"{column} = {value}" for column, value in setting.items()) or alone,
