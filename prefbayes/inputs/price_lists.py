@@ -143,9 +143,12 @@ def bracket(equivalents: np.ndarray, options: Options, observed: np.ndarray) -> 
         low, high, seen = lowest[first[kind]], highest[first[kind]], observed[rows]
         step = np.nan_to_num(widths.iloc[rows].dropna().median(), nan=usual * (high - low))
         known = np.unique(seen[np.isfinite(seen)]) if np.isfinite(seen).any() else np.array([low + step])
-        below = [] if np.isneginf(seen).any() else np.arange(known[0] - step, low + step / 100, -step)[::-1]
-        above = [] if np.isposinf(seen).any() else np.arange(known[-1] + step, high - step / 100, step)
-        rungs = np.concatenate([[-np.inf], below, known, above, [np.inf]])
+        parts = [known, np.array([-np.inf, np.inf])]
+        if not np.isneginf(seen).any():
+            parts.append(np.arange(known[0] - step, low + step / 100, -step))
+        if not np.isposinf(seen).any():
+            parts.append(np.arange(known[-1] + step, high - step / 100, step))
+        rungs = np.sort(np.concatenate(parts))
         place = np.searchsorted(rungs, equivalents[rows], side="right")
         lower[rows], upper[rows] = rungs[place - 1], rungs[place]
     return lower, upper

@@ -69,11 +69,8 @@ class Distribution:
         if counts <= self.args.keys():
             scaled = {key: _numbers(np.divide(self.args[key], factor**2)) for key in counts}
             return Distribution(self.name, {**self.args, **scaled})
-        key = (
-            "beta"
-            if self.name in ("Cauchy", "HalfCauchy")
-            else next((k for k in _SCALES if k in self.args), None)
-        )
+        spreads = ("beta",) if self.name in ("Cauchy", "HalfCauchy") else _SCALES
+        key = next((key for key in spreads if key in self.args), "")
         if self.name == "Exponential" and "lam" in self.args:
             key, factor = "lam", 1 / factor
         if key not in self.args or self.name in ("Beta", "Kumaraswamy"):
