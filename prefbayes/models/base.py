@@ -306,7 +306,8 @@ class Model(ABC):
             Ignore the answers, and draw from the prior.
         progressbar : bool
         **options
-            For NUTS, ``target_accept`` (0.8) and ``max_treedepth`` (10). For Metropolis, ``tau``.
+            For NUTS, ``target_accept`` (0.8, or more if warm-up diverges) and ``max_treedepth`` (10).
+            For Metropolis, ``tau``.
         """
         settings = self.settings(
             seed=seed,

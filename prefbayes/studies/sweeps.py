@@ -195,11 +195,13 @@ def sweep(
     changes = {BASELINE: {}} | _scenarios(model.for_method(chosen.method), priors)
     model.require_room(chosen, fits=len(changes))
     with quiet():
-        models = {name: model.replace(priors=change) for name, change in changes.items()}
+        models = {
+            name: model.replace(priors=change).for_method(chosen.method) for name, change in changes.items()
+        }
     runner = batch.Runner(executor, store, chosen.cores, chosen.progressbar)
     jobs = [functools.partial(_fit, each, chosen) for each in models.values()]
     results = dict(zip(models, runner.run(jobs, "Sweeping"), strict=True))
-    fits = {name: result for name, result in results.items() if isinstance(result, Fit)}
+    fits = {name: models[name].result(*parts) for name, parts in results.items() if isinstance(parts, tuple)}
     errors = {name: result.error for name, result in results.items() if isinstance(result, batch.Failure)}
     if not fits:
         raise ValueError(f"Every scenario failed. The first error: {errors[BASELINE]}")
@@ -210,8 +212,10 @@ def sweep(
     return Sweep(tuple(models), fits, errors)
 
 
-def _fit(model: Model, settings: Settings, fitter: batch.Fitter) -> Fit:
-    return fitter(model, settings)
+def _fit(model: Model, settings: Settings, fitter: batch.Fitter) -> tuple[Any, ...]:
+    """Return a fit without its model, whose copy in another process lacks the table's unused columns."""
+    fit = fitter(model, settings)
+    return fit.idata, fit.settings, fit.versions
 
 
 def _estimates(fit: Fit, names: Sequence[str] | None, prob: float) -> pd.DataFrame:
