@@ -87,7 +87,7 @@ class Fit:
 
     def scalars(self, names: Sequence[str]) -> dict[str, np.ndarray]:
         """Return (chain, draw) arrays for quantities such as ``gamma``, or entries such as ``gamma[7]``."""
-        variables, found = by_name(self.posterior), {}
+        variables, found = by_name(self.posterior), dict[str, np.ndarray]()
         for name in [names] if isinstance(names, str) else names:
             stem = (
                 name if name in variables else next((v for v in variables if name.startswith(f"{v}[")), name)

@@ -65,6 +65,10 @@ def _one_type(labels: pd.Index) -> pd.Index:
     """Turn labels that mix numbers and text into text, as an Arrow column has one type."""
     if isinstance(labels, pd.MultiIndex):
         return labels.set_levels([_one_type(level) for level in labels.levels])
+    if isinstance(labels, pd.CategoricalIndex):
+        # Arrow writes categories of intervals, which pd.cut makes, but can't read them back.
+        plain = labels.categories.inferred_type not in ("mixed", "mixed-integer", "interval", "period")
+        return labels if plain else labels.rename_categories(str)
     return labels.map(str) if labels.inferred_type in ("mixed", "mixed-integer") else labels
 
 
@@ -133,7 +137,7 @@ def table_bytes(frame: pd.DataFrame) -> bytes:
 
     frame = frame.set_axis(_one_type(frame.index))
     for name in frame.select_dtypes("category"):
-        frame[name] = frame[name].cat.rename_categories(_one_type(frame[name].cat.categories))
+        frame[name] = _one_type(pd.CategoricalIndex(frame[name])).array
     content, sink = pyarrow.Table.from_pandas(frame), pyarrow.BufferOutputStream()
     with pyarrow.ipc.new_file(
         sink, content.schema, options=pyarrow.ipc.IpcWriteOptions(compression="zstd")

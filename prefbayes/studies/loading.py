@@ -38,7 +38,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def _fit(saved: xr.DataTree) -> Fit:
     spec = storage.spec_of(saved)
-    fit = storage.fit_from_tree(saved, _model(spec["model"], storage.table_of(saved["table"])))
+    fit = storage.fit_from_tree(saved, _model(spec["model"], storage.table_of(saved.children["table"])))
     if not math.isclose(storage.checksum(fit), spec["checksum"], rel_tol=1e-7, abs_tol=1e-7):
         raise ValueError(
             "The model no longer gives the values that it gave when it was saved. "
@@ -50,7 +50,7 @@ def _fit(saved: xr.DataTree) -> Fit:
 def _sweep(saved: xr.DataTree) -> Sweep:
     spec = storage.spec_of(saved)
     fits = {
-        name: _fit(saved[f"fit_{i}"])
+        name: _fit(saved.children[f"fit_{i}"])
         for i, name in enumerate(spec["scenarios"])
         if name not in spec["errors"]
     }
@@ -59,7 +59,7 @@ def _sweep(saved: xr.DataTree) -> Sweep:
 
 def _recovery(saved: xr.DataTree) -> Recovery:
     estimates, replications, draws = (
-        storage.table_of(saved[name]) for name in ("estimates", "replications", "draws")
+        storage.table_of(saved.children[name]) for name in ("estimates", "replications", "draws")
     )
     return Recovery(estimates, replications, draws, storage.spec_of(saved)["from_prior"])
 
@@ -90,6 +90,7 @@ def _unchecked(saved: Any) -> Any:
 
 
 def _classes(base: type) -> dict[str, type]:
-    return {base.__name__: base} | {
-        name: kind for child in base.__subclasses__() for name, kind in _classes(child).items()
-    }
+    found = {base.__name__: base}
+    for classes in map(_classes, base.__subclasses__()):
+        found |= classes
+    return found

@@ -190,9 +190,10 @@ def sweep(
         The arguments of `Model.fit`. All scenarios share one seed, so each equals a separate fit.
     """
     if isinstance(model, Fit):
-        model, settings = model.model, model.settings.arguments() | settings
+        settings = model.settings.arguments() | settings
+        model = model.model
     chosen = model.settings(**settings | {"seed": batch.study_seed(settings.get("seed"), store)})
-    changes = {BASELINE: {}} | _scenarios(model.for_method(chosen.method), priors)
+    changes: dict[str, Any] = {BASELINE: {}, **_scenarios(model.for_method(chosen.method), priors)}
     model.require_room(chosen, fits=len(changes))
     with quiet():
         models = {
