@@ -1,4 +1,4 @@
-"""A study must leave the session's warnings on."""
+"""A study must leave the user's warnings on."""
 
 import threading
 import warnings
@@ -6,7 +6,7 @@ import warnings
 from prefbayes.results.batch import Runner
 
 
-def test_jobs_that_overlap_in_muting_warnings_do_not_mute_the_session():
+def test_jobs_that_overlap_in_muting_warnings_do_not_mute_them_for_good():
     first_in, second_in, first_out = (threading.Event() for _ in range(3))
 
     def first(_):
