@@ -123,7 +123,7 @@ def data_frontier(output: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
     They can be worked out once, so a compiled gradient need never take the log of a payoff or
     normalise a prior, whoever wrote the formula.
     """
-    varying, from_data = set(parameters), set()
+    varying, from_data = set(parameters), set[Variable]()
     frontier: dict[Variable, None] = {}
     for node in toposort([output]):
         from_data.update(i for i in node.inputs if i.owner is None and not isinstance(i, Constant))

@@ -177,9 +177,10 @@ class Valuation:
     @cached_property
     def equivalents(self) -> Sequence[Tensor]:
         """The sure, immediate amount that is as good as each option."""
+        options: Any = self.options
         return [
             self.rows.data(option.outcomes[:, 0]) if _is_sure(option) else self._inverse(value)
-            for option, value in zip(self.options, self.values, strict=True)
+            for option, value in zip(options, self.values, strict=True)
         ]
 
     @cached_property

@@ -32,6 +32,13 @@ class Chain:
     points: np.ndarray
     stats: dict[str, np.ndarray]
 
+    def joined(self, later: "Chain", thin: int) -> "Chain":
+        """Add the run that continued this one, and keep one iteration in every ``thin``."""
+        stats = {
+            name: np.concatenate([values, later.stats[name]])[::thin] for name, values in self.stats.items()
+        }
+        return Chain(np.concatenate([self.points, later.points])[::thin].copy(), stats)
+
 
 @dataclass(frozen=True)
 class Runner:

@@ -135,12 +135,12 @@ def _curvature(
     A direction may be one coordinate of every block at once, since blocks don't interact.
     """
     points = points[:: max(1, len(points) * len(directions) // 400)]
-    base = sum(map(gradient, points))
+    base = np.mean(list(map(gradient, points)), axis=0)
     rows = []
     for direction in directions:
         moved = points.copy()
         moved[:, direction] += steps[direction]
-        change = (base - sum(map(gradient, moved))) / len(points)
+        change = base - np.mean(list(map(gradient, moved)), axis=0)
         change[slice(None) if blocks is None else blocks] /= steps[direction]
         rows.append(change)
     return rows

@@ -10,7 +10,7 @@ _SCOPES: ContextVar[tuple[threading.Event, ...]] = ContextVar("scopes", default=
 
 @contextmanager
 def scope() -> Iterator[Callable[[], object]]:
-    """Yield the initializer of a thread pool whose sampling must stop when this block, or one around it, ends."""
+    """Yield the initializer of a thread pool that must stop when this block, or an outer one, ends."""
     scopes = (*_SCOPES.get(), threading.Event())
     try:
         yield lambda: _SCOPES.set(scopes)

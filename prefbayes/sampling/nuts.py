@@ -1,6 +1,7 @@
 """NUTS for any PyMC model: a few short rounds that learn good coordinates, then the run itself."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,11 @@ from prefbayes.sampling.settings import Sample, Settings
 # The last is a rehearsal, which shows whether steps must be smaller.
 _ROUNDS = ((0.05, 5), (0.05, 5), (0.1, 6), (0.25, 8))
 _POINTS = 64
-_OPTIONS = ("target_accept", "max_treedepth")
+_RETUNE = 200
+_OPTIONS = ("target_accept", "max_treedepth", "thin")
+# Chains that need this many iterations for each independent draw run longer. Past the second
+# figure they are stuck rather than slow, and waiting won't help.
+_SLOW, _STUCK, _MOST_THINNING = 6, 60, 6
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def sample(model: Any, log_density: Tensor, effects: Sequence[Effect], settings:
     with tqdm(
         total=total, desc="Sampling", unit=" draws", delay=0.5, leave=False, disable=not settings.progressbar
     ) as bar:
-        points, stats = _run(density, layout, origin, settings, options, bar.update)
+        points, stats = _run(density, layout, origin, settings, options, bar)
     unconstrained = {value: points[..., at] for value, at in zip(values, positions.values(), strict=True)}
     del points
     constrained = evaluate_draws(model.replace_rvs_by_values(model.free_RVs), unconstrained)
@@ -73,13 +78,13 @@ def _run(
     origin: np.ndarray,
     settings: Settings,
     options: dict[str, Any],
-    advance: Callable[[int], object],
+    progress: Any,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Run the rounds. Chains share coordinates but never points, so R-hat keeps its meaning."""
     rng = np.random.default_rng(settings.seed)
     starts = _scatter(density, origin, layout.shared, settings.chains, rng)
     coordinates, tune = geometry.Coordinates(density), settings.tune
-    with chains.runner(settings.cores, advance) as runner:
+    with chains.runner(settings.cores, progress.update) as runner:
 
         def run(keep: int, **plan: Any) -> list[chains.Chain]:
             seeds = rng.integers(2**62, size=settings.chains).tolist()
@@ -97,12 +102,33 @@ def _run(
             tune -= length
         diverged = np.mean([chain.stats["diverging"] for chain in runs])
         options = {"target_accept": 0.8 if not diverged else 0.9 if diverged < 0.01 else 0.95} | options
+        asked = options.pop("thin", None)
         runs = run(settings.draws, tune=max(tune, 50), draws=settings.draws, **options)
+        if (thin := asked or _thinning(np.array([chain.points[:, layout.shared] for chain in runs]))) > 1:
+            starts, more = (
+                coordinates.to_model(np.array([chain.points[-1] for chain in runs])),
+                (thin - 1) * settings.draws,
+            )
+            progress.total += settings.chains * (more + _RETUNE)
+            later = run(more, tune=_RETUNE, draws=more, **options)
+            runs = [chain.joined(rest, thin) for chain, rest in zip(runs, later, strict=True)]
 
     points = np.empty((settings.chains, settings.draws, len(origin)))
     for into, chain in zip(points, runs, strict=True):
         into[:] = coordinates.to_model(chain.points)
-    return points, {name: np.array([chain.stats[name] for chain in runs]) for name in runs[0].stats}
+    stats = {name: np.array([chain.stats[name] for chain in runs]) for name in runs[0].stats}
+    return points, stats | {"thin": np.full(points.shape[:2], thin)}
+
+
+def _thinning(points: np.ndarray) -> int:
+    """Choose how many iterations to run for each draw kept, from the variance of means of stretches."""
+    length = points.shape[1] // 10
+    if not (length and points.size):
+        return 1
+    means = points[:, : 10 * length].reshape(-1, length, points.shape[2]).mean(axis=1)
+    with np.errstate(invalid="ignore"):
+        slowest = np.max(length * means.var(axis=0, ddof=1) / points.var(axis=(0, 1)))
+    return min(_MOST_THINNING, math.ceil(slowest / 4)) if _SLOW < slowest < _STUCK else 1
 
 
 def _read_options(settings: Settings) -> dict[str, Any]:
@@ -113,6 +139,8 @@ def _read_options(settings: Settings) -> dict[str, Any]:
         raise unknown("argument of fit", name, known)
     if not 0 < options.get("target_accept", 0.8) < 1:
         raise ValueError(f"target_accept= lies between 0 and 1, not at {options['target_accept']!r}.")
+    if options.get("thin", 1) not in range(1, 101):
+        raise ValueError(f"thin= takes a whole number from 1 to 100, not {options['thin']!r}.")
     if (depth := options.pop("max_treedepth", 10)) not in range(1, 21):
         raise ValueError(f"max_treedepth= takes a whole number from 1 to 20, not {depth!r}.")
     return options | {"maxdepth": int(depth)}

@@ -47,7 +47,8 @@ FORMS = (
         lambda pair, sigma: _gap(pair) / (sigma * pair.utility_range),
         [SIGMA],
         text="logistic((V(A) - V(B)) / (sigma (u(highest) - u(lowest))))",
-        latex=r"\mathrm{logistic}\left(\frac{V(A) - V(B)}{\sigma (u(\mathrm{highest}) - u(\mathrm{lowest}))}\right)",
+        latex=r"\mathrm{logistic}\left(\frac{V(A) - V(B)}"
+        r"{\sigma (u(\mathrm{highest}) - u(\mathrm{lowest}))}\right)",
         citation="Wilcox (2011), Stochastically more risk averse, Journal of Econometrics 162(1)",
     ),
     ChoiceNoise(
@@ -55,7 +56,8 @@ FORMS = (
         lambda pair, sigma: (pair.equivalents[0] - pair.equivalents[1]) / (sigma * pair.money_range),
         [SIGMA],
         text="logistic((equivalent(A) - equivalent(B)) / (sigma x range))",
-        latex=r"\mathrm{logistic}\left(\frac{\mathrm{equivalent}(A) - \mathrm{equivalent}(B)}{\sigma \cdot \mathrm{range}}\right)",
+        latex=r"\mathrm{logistic}\left(\frac{\mathrm{equivalent}(A) - \mathrm{equivalent}(B)}"
+        r"{\sigma \cdot \mathrm{range}}\right)",
     ),
     ChoiceNoise(
         "logit",

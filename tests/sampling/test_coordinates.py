@@ -161,3 +161,24 @@ def test_a_new_process_loads_the_machine_code_from_disk(tmp_path, monkeypatch):
     ]
     assert [hits for hits, _ in outputs] == ["0", "1"]
     assert [float(slope) for _, slope in outputs] == pytest.approx([2 / np.sqrt(np.pi)] * 2)
+
+
+@pytest.mark.parametrize(
+    ("correlation", "thinned"), [(0.0, False), (0.5, False), (0.85, True), (0.9995, False)]
+)
+def test_chains_run_longer_when_slow_but_not_when_stuck(correlation, thinned):
+    from scipy import signal
+
+    noise = np.random.default_rng(0).normal(size=(4, 1000, 3))
+    assert (nuts._thinning(signal.lfilter([1], [1, -correlation], noise, axis=1)) > 1) == thinned
+
+
+def test_a_thinned_run_keeps_the_draws_asked_for():
+    with pm.Model() as model:
+        pm.Normal("x", 3, 2)
+    sample = nuts.sample(
+        model, model.logp(), [], Settings(seed=1, draws=500, progressbar=False, options={"thin": 3})
+    )
+    assert sample.values["x"].shape == sample.stats["diverging"].shape == (4, 500)
+    assert (sample.stats["thin"] == 3).all()
+    assert abs(sample.values["x"].mean() - 3) < 4 * 2 / np.sqrt(1500)
