@@ -32,9 +32,10 @@ def sampling(fit: "Fit") -> str:
     """Say how a fit was sampled."""
     settings = fit.settings
     source = "from the prior alone" if settings.prior_only else f"by {_METHODS[settings.method]}"
-    return (
-        f"{count(settings.chains, 'chain')} of {count(settings.draws, 'draw')} {source}, seed {settings.seed}"
-    )
+    stats = fit.idata.get("sample_stats")
+    thin = int(stats["thin"].max()) if stats is not None and "thin" in stats else 1
+    draws = count(settings.draws, "draw") + f" (one in {thin} kept)" * (thin > 1)
+    return f"{count(settings.chains, 'chain')} of {draws} {source}, seed {settings.seed}"
 
 
 def methods(fit: "Fit") -> str:

@@ -57,7 +57,7 @@ def _gibbs(model: "Regression", prior: classic.NormalPrior, settings: Settings) 
     )
     coefficients, sigma = (array[:, settings.tune :: thin] for array in (coefficients, sigma))
     free = {} if slot is None or slot.is_fixed else {slot.name: sigma if slot.name == "sigma" else sigma**2}
-    return coefficients, free, {}
+    return coefficients, free, {"thin": np.full(sigma.shape[:2], thin)}
 
 
 def _metropolis(model: "Regression", prior: classic.NormalPrior, settings: Settings) -> _Run:

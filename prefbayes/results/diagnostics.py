@@ -144,6 +144,12 @@ def sampling_problems(fit: "Fit") -> list[str]:
             f"There are too few effective draws of {listing(few.index)} (ESS down to {few.min():.0f}) "
             "for steady means and intervals. Try more draws=."
         )
+    if (
+        len(flagged := apart.index.union(few.index))
+        and fit.population.keys().isdisjoint(flagged)
+        and fit.population
+    ):
+        problems.append("That concerns single subjects or groups; the population parameters mix well.")
     if divergences > DIVERGENT_SHARE * total:
         problems.append(
             f"{divergences:,} of {total:,} transitions diverged, so part of the posterior may have been "
