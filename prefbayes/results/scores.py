@@ -87,11 +87,14 @@ def kinds_of_row(fit: "Fit") -> tuple[np.ndarray, np.ndarray]:
     return distinct(len(shown), shown, *model.outcome.answers.reshape(len(shown), -1).T)
 
 
-def _pointwise(fit: "Fit", statistics: Callable[[np.ndarray], tuple[np.ndarray, ...]]) -> list[pd.Series]:
+def _require_posterior(fit: "Fit") -> None:
     if fit.settings.prior_only:
         raise ValueError(
             "This fit ignored the answers, so there is nothing to leave out. Fit it without prior_only."
         )
+
+
+def _pointwise(fit: "Fit", statistics: Callable[[np.ndarray], tuple[np.ndarray, ...]]) -> list[pd.Series]:
     first, copies = kinds_of_row(fit)
     table = np.hstack([statistics(part) for part in prediction.log_likelihoods(fit.model, fit.draws, first)])
     return [pd.Series(column[copies], fit.model.data.index) for column in table]
@@ -99,6 +102,7 @@ def _pointwise(fit: "Fit", statistics: Callable[[np.ndarray], tuple[np.ndarray, 
 
 def waic(fit: "Fit") -> Score:
     """Compute the widely applicable information criterion, on the elpd scale."""
+    _require_posterior(fit)
     fitted, penalty = _pointwise(fit, lambda part: (log_mean_exp(part), part.var(axis=0, ddof=1)))
     if (unsteady := penalty > 0.4).any():
         warn(
@@ -110,6 +114,7 @@ def waic(fit: "Fit") -> Score:
 
 def psis_loo(fit: "Fit") -> Score:
     """Estimate leave-one-out cross-validation by Pareto-smoothed importance sampling."""
+    _require_posterior(fit)
     total = draw_count(fit.draws)
     if total < pareto.LEAST_DRAWS:
         raise ValueError(f"LOO needs at least {pareto.LEAST_DRAWS} draws in all, and this fit has {total}.")
