@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from prefbayes.display.text import number
-from prefbayes.inputs.expressions import Expression, parse_expression
+from prefbayes.inputs.expressions import Expression, parse_tree, unparse
 from prefbayes.messages import listing, unknown
 from prefbayes.results.posterior import describe
 
@@ -91,7 +91,8 @@ def of_quantity(
 
 def parse(text: str, names: Collection[str]) -> Expression:
     """Read a statement about the named parameters, refusing what has no useful probability."""
-    expression = parse_expression(_quote_terms(text, names) if isinstance(text, str) else text)
+    tree = parse_tree(_quote_terms(text, names) if isinstance(text, str) else text)
+    expression = Expression.of(_TermsAsNames().visit(tree))
     if not expression.names or expression.text_names:
         raise ValueError(f"A hypothesis is arithmetic on parameters, such as 'gamma < 1'; got {text!r}.")
     for node in ast.walk(expression.tree):
@@ -106,6 +107,16 @@ def parse(text: str, names: Collection[str]) -> Expression:
     return expression
 
 
+class _TermsAsNames(ast.NodeTransformer):
+    """Read ``I(...)`` as a term's name however it is spelt, and never as arithmetic on coefficients."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node.func:
+            case ast.Name("I"):
+                return ast.Name(unparse(node))
+        return self.generic_visit(node)
+
+
 def _quote_terms(text: str, names: Collection[str]) -> str:
     """Put terms such as ``I(x ** 2)`` in backticks. Bare, that would square the coefficient of x."""
     stems = {name.split("[")[0] if name.endswith("]") else name for name in names}
@@ -113,8 +124,16 @@ def _quote_terms(text: str, names: Collection[str]) -> str:
     if not terms:
         return text
     spellings = "|".join(r"\s*".join(map(re.escape, term)) for term in sorted(terms, key=len, reverse=True))
+    spellings = spellings.replace(r"\*\s*\*", r"(?:\*\*|\^)")
     pattern = rf"""`[^`]*`|'[^']*'|"[^"]*"|(?<![\w.])({spellings})(?![\w.])"""
-    return re.sub(pattern, lambda m: f"`{terms[''.join(m[1].split())]}`" if m[1] else m[0], text)
+
+    def quoted(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        term = "".join(found[1].split())
+        return f"`{terms.get(term) or terms.get(term.replace('^', '**'), term)}`"
+
+    return re.sub(pattern, quoted, text)
 
 
 def evaluate(

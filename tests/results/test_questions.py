@@ -147,3 +147,18 @@ def test_a_new_subject_has_one_seeded_effect_in_all_rows():
     shift = table["mean"] - typical["mean"]
     assert shift[0] == pytest.approx(shift[1]) and shift[0] != pytest.approx(shift[2])
     assert (table["sd"] > typical["sd"]).all()
+
+
+@pytest.mark.parametrize("term", ["I(x^2)", "I(x**2/1e1)", "I((x)**2)", "I(`pay off`**2)", "log(x^2)"])
+def test_a_term_may_be_spelt_as_in_the_formula(term):
+    data = cases.line(60).assign(**{"pay off": lambda d: d.x})
+    fit = pb.Regression(f"y ~ {'`pay off`' if '`' in term else 'x'} + {term}", data).fit(**GIBBS, draws=500)
+    coefficient = fit.draws[fit.summary().index[2]]
+    result = fit.hypothesis(f"{term} < 0")
+    np.testing.assert_array_equal(result.draws, coefficient)
+    assert result.probability == (coefficient < 0).mean()
+
+
+def test_a_term_that_the_model_lacks_is_not_read_as_arithmetic(fit):
+    with pytest.raises(ValueError, match=r"Unknown parameter 'I\(z \*\* 2\)'"):
+        fit.hypothesis("I(z**2) < 0")
