@@ -65,7 +65,6 @@ class Model(ABC):
     """
 
     methods: ClassVar[tuple[str, ...]] = ("nuts",)
-    plot_kinds: ClassVar[tuple[str, ...]] = ()
 
     formula: str
     options: Mapping[str, Any]
@@ -205,8 +204,11 @@ class Model(ABC):
     def displaced_priors(self, key: str) -> set[str]:
         """Name the keys of ``priors=`` that a new prior under this key replaces."""
         stem = key.removesuffix("_centered")
-        stem = stem.removesuffix("2") if stem.endswith("sigma2") else stem
-        return {stem, f"{stem}_centered", *([f"{stem}2"] if stem.endswith("sigma") else [])}
+        return {stem, f"{stem}_centered"}
+
+    def carried_priors(self) -> dict[str, Any]:
+        """Give the user's priors as `replace` hands them on, perhaps to another table."""
+        return dict(self.options["priors"])
 
     def at(self, draws: Draws, name: str, setting: Mapping[str, Any]) -> np.ndarray:
         """Give the draws of what a contrast compares: the mean answer, were every row given this setting."""
@@ -260,7 +262,7 @@ class Model(ABC):
         arguments = {"formula": self.formula, "data": self.source, **self.options}
         for name in changes.keys() - arguments.keys():
             raise unknown(f"argument of {type(self).__name__}", name, arguments)
-        priors = dict(self.options["priors"]) if changes.get("priors", {}) is not None else {}
+        priors = self.carried_priors() if changes.get("priors", {}) is not None else {}
         given = changes.get("priors") or {}
         for key in given:
             for displaced in self.displaced_priors(key):

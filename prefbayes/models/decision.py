@@ -12,6 +12,7 @@ import pymc as pm
 from prefbayes.graphs import Tensor
 from prefbayes.inputs import price_lists, table
 from prefbayes.inputs.options import Options
+from prefbayes.inputs.responses import LeftSide
 from prefbayes.inputs.tasks import Task, parse_task
 from prefbayes.messages import choose, listing, quiet, warn
 from prefbayes.models import identification, planning
@@ -20,7 +21,7 @@ from prefbayes.models.base import LIKELIHOOD, Model
 from prefbayes.models.pooling import in_units
 from prefbayes.models.population import Population
 from prefbayes.models.preferences import Preferences
-from prefbayes.models.priors import Distribution, read_priors
+from prefbayes.models.priors import Distribution, in_subject_order, read_priors, with_subject_ids
 from prefbayes.models.theories import Theory, choose_theory
 from prefbayes.models.valuation import Valuation
 from prefbayes.results.posterior import Draws, draw_count
@@ -122,7 +123,10 @@ class DecisionModel(Model):
         shown = theory.read_options(task, frame)
         theory = theory.with_units(shown, stake)
 
-        options["priors"] = stated = read_priors(_in_subject_order(priors, frame, subject))
+        if priors is not None and subject:
+            with quiet():
+                priors = in_subject_order(priors, table.labels(frame, subject)[1])
+        options["priors"] = stated = read_priors(priors)
         fixed = {key for key, prior in stated.items() if not isinstance(prior, Distribution)}
         left_out = {n: why for n, why in identification.cancelling(theory, shown).items() if n not in fixed}
         given = {k: v for k, v in stated.items() if planning.owner(k, theory.parameters) not in left_out}
@@ -288,6 +292,10 @@ class DecisionModel(Model):
             rivals if stem in names else other_unit | (rivals & set(names))
         )
 
+    def carried_priors(self) -> dict[str, Any]:
+        """Give the user's priors, with any subjects' values under their ids."""
+        return with_subject_ids(self.options["priors"], self.by_subject[1])
+
     def as_fixed(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
         """Read true values. ``gamma_typical`` stands for the intercept that gives it."""
         fixed = dict(values)
@@ -344,39 +352,15 @@ def _concerns(
     return found
 
 
-def _in_subject_order(
-    priors: Mapping[str, Any] | None, frame: pd.DataFrame, subject: str | None
-) -> Mapping[str, Any] | None:
-    """Align any Series of subjects' values with the ids."""
-    if not (
-        subject
-        and isinstance(priors, Mapping)
-        and any(isinstance(prior, pd.Series) for prior in priors.values())
-    ):
-        return priors
-    ids = table.labels(frame, subject)[1]
-    return {
-        key: prior.reindex(ids).to_numpy() if isinstance(prior, pd.Series) else prior
-        for key, prior in priors.items()
-    }
-
-
 def _outcome(task: Task, frame: pd.DataFrame, answers: np.ndarray) -> Outcome:
-    is_density = task.kind == "continuous"
-    is_transformed = is_density and not isinstance(task.answers[0].tree, ast.Name)
-    log_jacobian = _log_slope(task, frame) if is_transformed else 0.0
-    return Outcome(task.label, task.answer_columns, answers, is_density, log_jacobian, task.kind)
-
-
-def _log_slope(task: Task, frame: pd.DataFrame) -> np.ndarray:
-    """Measure how a left side such as ``cents / 100`` stretches its column."""
-    name = task.answer_columns[0]
-    column = table.numbers(frame, name)
-    step = 1e-6 * (np.abs(column) + 1e-3)
-    above, below = (
-        table.evaluate(task.answers[0], frame.assign(**{name: column + s})) for s in (step, -step)
-    )
-    return np.log(np.abs(above - below) / (2 * step))
+    if task.kind != "continuous":
+        return Outcome(task.label, task.answer_columns, answers, False, kind=task.kind)
+    (stated,) = task.answers
+    log_jacobian = LeftSide(task.label, stated, task.answer_columns[0]).log_jacobian(frame)
+    if log_jacobian is None:
+        # Not a one-to-one function of a column, so it compares only with itself.
+        return Outcome(task.label, (stated.text,), answers, True)
+    return Outcome(task.label, task.answer_columns, answers, True, log_jacobian)
 
 
 def _explain(left_out: Mapping[str, str]) -> list[str]:

@@ -19,7 +19,7 @@ from prefbayes.models import planning
 from prefbayes.models.base import LIKELIHOOD, Model, remake
 from prefbayes.models.decision import DecisionModel
 from prefbayes.models.estimates import SubjectEstimates
-from prefbayes.models.priors import read_priors, resolve
+from prefbayes.models.priors import in_subject_order, read_priors, resolve, with_subject_ids
 from prefbayes.models.subject_equations import SubjectEquation
 from prefbayes.results.fit import Fit
 from prefbayes.results.posterior import Draws
@@ -82,7 +82,7 @@ class ParameterRegression(Model):
             inner = _estimates(model, people, subject, parameters)
             whole, used = table.select(inner.source, inner.source.columns), inner.used
 
-        given = read_priors(priors)
+        given = read_priors(in_subject_order(priors, table.labels(people, subject)[1]))
         sizes = {name: inner.size_of(name) for name in parameters}
         regressions = _regressions(
             formulas, people, sizes, robust, {*inner.priors, *inner.reported, *inner.by_subject[0]}
@@ -126,6 +126,10 @@ class ParameterRegression(Model):
         if not isinstance(data := changes.setdefault("data", self.inner), Model | Fit):
             changes["data"] = self.inner.replace(data=data)
         return super().replace(**changes)
+
+    def carried_priors(self) -> dict[str, Any]:
+        """Give the user's priors, with any subjects' values under their ids."""
+        return with_subject_ids(self.options["priors"], self.by_subject[1])
 
     def _build(self) -> pm.Model:
         with pm.Model(coords=self.coords, model=None) as model:

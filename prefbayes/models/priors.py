@@ -2,11 +2,13 @@
 
 import inspect
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
@@ -133,6 +135,44 @@ def read_priors(given: Mapping[str, Any] | None) -> dict[str, Distribution | Num
     if given is not None and not isinstance(given, Mapping):
         raise ValueError("priors= takes a dict, as in {'gamma': pb.Prior('Normal', mu=1, sigma=0.5)}.")
     return {key: _read(key, prior) for key, prior in (given or {}).items()}
+
+
+def in_subject_order(given: Any, ids: pd.Index) -> Any:
+    """Put each Series among some priors, be it fixed values or a constant, in the order of the ids."""
+
+    def ordered(key: str, values: Any) -> Any:
+        if not isinstance(values, pd.Series):
+            return values
+        if len(absent := ids.difference(values.index, sort=False)):
+            raise ValueError(
+                f"The prior of {key} has a value for each subject, but none for {listing(absent)}."
+            )
+        return values.reindex(ids).to_numpy()
+
+    return _map_constants(given, ordered) if isinstance(given, Mapping) else given
+
+
+def with_subject_ids(given: Mapping[str, Distribution | Numbers], ids: pd.Index) -> dict[str, Any]:
+    """Label each subject's values with the ids, so that they follow their subjects into another table."""
+
+    def labelled(_: str, values: Any) -> Any:
+        return pd.Series(values, ids) if isinstance(values, tuple) and len(values) == len(ids) else values
+
+    return _map_constants(given, labelled)
+
+
+def _map_constants(given: Mapping[str, Any], change: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """Change the fixed values and the distributions' constants, for `read_priors` to check."""
+
+    def changed(key: str, prior: Any) -> Any:
+        if isinstance(prior, pd.Series) or not (hasattr(prior, "name") and hasattr(prior, "args")):
+            return change(key, prior)
+        args = {arg: change(key, value) for arg, value in prior.args.items()}
+        if all(args[arg] is value for arg, value in prior.args.items()):
+            return prior
+        return SimpleNamespace(name=prior.name, args=args, dist=getattr(prior, "dist", None))
+
+    return {key: changed(key, prior) for key, prior in given.items()}
 
 
 def resolve(

@@ -257,7 +257,7 @@ def _grid(priors: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     batch.require_room(math.prod(map(len, priors.values())))
     scenarios: dict[str, Mapping[str, Any]] = {}
     for combination in itertools.product(*priors.values()):
-        change = read_priors(dict(zip(priors, combination, strict=True)))
-        name = "; ".join(f"{key}: {Slot(key, prior).describe()}" for key, prior in change.items())
+        change = dict(zip(priors, combination, strict=True))  # as given, so that a Series keeps its ids
+        name = "; ".join(f"{key}: {Slot(key, p).describe()}" for key, p in read_priors(change).items())
         scenarios[f"{name} ({len(scenarios) + 1})" if name in scenarios else name] = change
     return scenarios

@@ -1,6 +1,7 @@
 """Default, replaced, fixed and flat priors, and forms that users write."""
 
 import numpy as np
+import pandas as pd
 import pytensor.tensor as pt
 import pytest
 from decision_cases import DELAY_CHOICES, EQUIVALENTS, LENIENT, LOTTERY_CHOICES, first_subjects, prior_fit
@@ -211,3 +212,22 @@ def test_sampling_starts_in_the_bulk_of_a_cut_prior(prior, pooling):
     start = model.rvs_to_initial_values[model["rate"]]
     assert start.shape == ((4,) if pooling == "none" else ())
     np.testing.assert_allclose(start, 0.001, rtol=0.3)
+
+
+def test_values_for_each_subject_go_by_id(data):
+    values = pd.Series({3: 0.3, 1: 0.1, 2: 0.2})
+    model = pb.RDU(EQUIVALENTS, data.query("id <= 3"), subject="id", pooling="none")
+    fixed = model.replace(priors={"rho": values, "delta": pb.Prior("Normal", mu=values, sigma=1)})
+    regression = pb.ParameterRegression("gamma ~ 1", model, priors={"rho": values})
+    assert fixed.priors["rho"].prior == regression.priors["rho"].prior == (0.1, 0.2, 0.3)
+    assert fixed.priors["delta"].prior.args["mu"] == (0.1, 0.2, 0.3)
+
+    fewer = data.query("id in (1, 3)")
+    assert fixed.replace(data=fewer).priors["delta"].prior.args["mu"] == (0.1, 0.3)
+    for each in (fixed, regression):
+        assert each.replace(data=fewer).priors["rho"].prior == (0.1, 0.3)
+        with pytest.raises(ValueError, match="rho has a value for each subject, but none for 4, 5, 6"):
+            each.replace(data=data.query("id > 3"))
+
+    study = pb.sweep(model, {"rho": [values]}, prior_only=True, draws=4, chains=1, seed=1, progressbar=False)
+    assert study.fits[study.scenarios[1]].model.priors["rho"].prior == (0.1, 0.2, 0.3)

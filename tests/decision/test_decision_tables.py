@@ -230,6 +230,11 @@ def test_an_answer_may_be_arithmetic_on_columns():
     assert model.outcome.columns == ("share",)
 
 
+def test_an_answer_that_is_not_one_to_one_is_no_density_of_its_column():
+    outcome = pb.RDU("min(ce, high - 1) ~ lottery(high, p, low)", STATED).outcome
+    assert (outcome.columns, outcome.log_jacobian) == (("min(ce, high - 1)",), 0)
+
+
 PIECES = [
     *"~-+*/()[],`'\". ",
     "lottery",
