@@ -13,11 +13,10 @@ from prefbayes.graphs import Tensor, shared
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Design, Formula
 from prefbayes.inputs.expressions import Expression
+from prefbayes.models.linear import PRIOR_WIDTH
 from prefbayes.models.priors import Slot, declare, distribution
 from prefbayes.results.posterior import stored_name
 from prefbayes.theory.supports import POSITIVE
-
-_WIDTH = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,29 +90,22 @@ class SubjectEquation:
             location, unit = self.sizes[self.left.text]
         else:
             location, unit = self.observed.mean(), self.observed.std() or 1.0
+        level = distribution("Normal", mu=location, sigma=PRIOR_WIDTH * unit)
+        reach = unit if self.design.has_intercept else unit + abs(location)
         slots, spreads = [], self.design.matrix(self._with(self._stand_ins)).std(axis=0)
         for name, column, spread in zip(self.coefficients, self.design.names, spreads, strict=True):
             if column != "Intercept":
-                level = 0 if self.design.has_intercept else abs(location)
-                slots.append(
-                    Slot(name, distribution("Normal", mu=0, sigma=_WIDTH * (unit + level) / (spread or 1)))
-                )
+                slope = distribution("Normal", mu=0, sigma=PRIOR_WIDTH * reach / (spread or 1))
+                slots.append(Slot(name, slope))
             elif f"{name}_centered" in given or (len(spreads) > 1 and name not in given):
-                slots.append(
-                    Slot(
-                        f"{name}_centered",
-                        distribution("Normal", mu=location, sigma=_WIDTH * unit),
-                        scale="natural, at mean covariates",
-                    )
-                )
+                slots.append(Slot(f"{name}_centered", level, scale="natural, at mean covariates"))
             else:
-                slots.append(Slot(name, distribution("Normal", mu=location, sigma=_WIDTH * unit)))
-        slots.append(Slot(f"{self.prefix}tau", distribution("HalfNormal", sigma=_WIDTH * unit), POSITIVE))
-        return slots + (
-            [Slot(f"{self.prefix}nu", distribution("Gamma", alpha=2, beta=0.1), POSITIVE)]
-            if self.robust
-            else []
-        )
+                slots.append(Slot(name, level))
+        tau = distribution("HalfNormal", sigma=PRIOR_WIDTH * unit)
+        slots.append(Slot(f"{self.prefix}tau", tau, POSITIVE))
+        if self.robust:
+            slots.append(Slot(f"{self.prefix}nu", distribution("Gamma", alpha=2, beta=0.1), POSITIVE))
+        return slots
 
     @cached_property
     def observed(self) -> np.ndarray:
@@ -135,15 +127,11 @@ class SubjectEquation:
 
     def law(self, values: Mapping[str, Tensor]) -> Tensor:
         """Give the distribution of the left side, as a PyMC variable."""
-        mean, tau = (
-            self._matrix(values) @ pt.stack([values[name] for name in self.coefficients]),
-            values[f"{self.prefix}tau"],
-        )
-        return (
-            pm.StudentT.dist(values[f"{self.prefix}nu"], mu=mean, sigma=tau)
-            if self.robust
-            else pm.Normal.dist(mean, tau)
-        )
+        mean = self._matrix(values) @ pt.stack([values[name] for name in self.coefficients])
+        tau = values[f"{self.prefix}tau"]
+        if self.robust:
+            return pm.StudentT.dist(values[f"{self.prefix}nu"], mu=mean, sigma=tau)
+        return pm.Normal.dist(mean, tau)
 
     def log_density(self, values: Mapping[str, Tensor]) -> Tensor:
         """Sum its log density over the subjects."""
@@ -153,16 +141,12 @@ class SubjectEquation:
 
     def describe(self) -> str:
         """State it."""
-        mean = " + ".join(
-            name
-            if column == "Intercept"
-            else f"{name} * {column}"
-            if self.prefix
-            else f"b[{column}] * {column}"
-            for name, column in zip(self.coefficients, self.design.names, strict=True)
-        )
+        terms = []
+        for name, column in zip(self.coefficients, self.design.names, strict=True):
+            slope = name if self.prefix else f"b[{column}]"
+            terms.append(name if column == "Intercept" else f"{slope} * {column}")
         law = f"StudentT({self.prefix}nu, " if self.robust else "Normal("
-        return f"{self.left.text} ~ {law}{mean}, {self.prefix}tau), across subjects"
+        return f"{self.left.text} ~ {law}{' + '.join(terms)}, {self.prefix}tau), across subjects"
 
     def _matrix(self, values: Mapping[str, Tensor]) -> Tensor:
         base, added = self.parts
