@@ -70,7 +70,7 @@ class IV(linear_model.LinearModel):
         priors: Mapping[str, Any] | None = None,
         subject: str | None = None,
     ) -> None:
-        given = read_priors(priors)
+        given: linear_model.Given = read_priors(priors)
         stages = list(first_stage) if isinstance(first_stage, list | tuple) else [first_stage]
         options = {"first_stage": first_stage if isinstance(first_stage, str) else stages}
         formulas = [parse_formula(str(text)) for text in (formula, *stages)]
@@ -88,6 +88,7 @@ class IV(linear_model.LinearModel):
             linear_model.make_equation(parsed, frame, given, f"{left.label}_", ["sigma"])
             for parsed, left in zip(formulas, lefts, strict=True)
         )
+        given = linear_model.read_by_level(equations, priors)
         defaults = [
             slot for equation, y in zip(equations, answers.T, strict=True) for slot in _defaults(equation, y)
         ]

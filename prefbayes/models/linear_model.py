@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from prefbayes.graphs import Tensor
 from prefbayes.inputs.covariates import Design, Formula
 from prefbayes.models.base import Model
 from prefbayes.models.linear import INTERNAL, Equation, declare_near
-from prefbayes.models.priors import Distribution, Numbers, Slot, resolve
+from prefbayes.models.priors import Distribution, Numbers, Slot, map_constants, read_priors, resolve
 from prefbayes.results.posterior import Draws, stored_name
 from prefbayes.sampling.nuts import Effect
 
@@ -99,6 +100,18 @@ def renaming_notes(equation: Equation) -> list[str]:
         for term in equation.design.terms
         if term in equation.reserved
     ]
+
+
+def read_by_level(equations: Sequence[Equation], priors: Mapping[str, Any] | None) -> Given:
+    """Read the user's priors, putting a Series that a factor's levels index in their order."""
+    levels = {c.name: c.labels for equation in equations for c in equation.coefficients if c.labels}
+
+    def ordered(key: str, values: Any) -> Any:
+        if isinstance(values, pd.Series) and sorted(map(str, values.index)) == sorted(levels.get(key, ())):
+            return values.rename(index=str).loc[list(levels[key])]
+        return values
+
+    return read_priors(map_constants(priors or {}, ordered))
 
 
 def resolve_priors(equations: Sequence[Equation], defaults: Sequence[Slot], given: Given) -> dict[str, Slot]:

@@ -149,7 +149,7 @@ def in_subject_order(given: Any, ids: pd.Index) -> Any:
             )
         return values.reindex(ids).to_numpy()
 
-    return _map_constants(given, ordered) if isinstance(given, Mapping) else given
+    return map_constants(given, ordered) if isinstance(given, Mapping) else given
 
 
 def with_subject_ids(given: Mapping[str, Distribution | Numbers], ids: pd.Index) -> dict[str, Any]:
@@ -158,10 +158,10 @@ def with_subject_ids(given: Mapping[str, Distribution | Numbers], ids: pd.Index)
     def labelled(_: str, values: Any) -> Any:
         return pd.Series(values, ids) if isinstance(values, tuple) and len(values) == len(ids) else values
 
-    return _map_constants(given, labelled)
+    return map_constants(given, labelled)
 
 
-def _map_constants(given: Mapping[str, Any], change: Callable[[str, Any], Any]) -> dict[str, Any]:
+def map_constants(given: Mapping[str, Any], change: Callable[[str, Any], Any]) -> dict[str, Any]:
     """Change the fixed values and the distributions' constants, for `read_priors` to check."""
 
     def changed(key: str, prior: Any) -> Any:

@@ -85,7 +85,8 @@ class Regression(linear_model.LinearModel):
         subject: str | None = None,
         conjugate: bool = False,
     ) -> None:
-        given, parsed = read_priors(priors), parse_formula(formula)
+        given: linear_model.Given = read_priors(priors)
+        parsed = parse_formula(formula)
         options = {"family": family, "priors": given, "lower": lower, "upper": upper, "link": link}
         options |= {"subject": subject, "conjugate": conjugate}
         chosen, left = _family(family, link, lower, upper), LeftSide.parse(parsed.response, parsed.columns)
@@ -105,6 +106,7 @@ class Regression(linear_model.LinearModel):
             chosen.check(y, left.count_trials(frame), left.label, frame.index)
 
         equation = linear_model.make_equation(parsed, frame, given, "", [s.name for s in chosen.slots(1.0)])
+        options["priors"] = given = linear_model.read_by_level([equation], priors)
         defaults = _default_slots(equation, chosen, y, conjugate and not given.keys() & {"sigma", "sigma2"})
         slots = linear_model.resolve_priors([equation], defaults, given)
         separating = () if unanswered else _separating(equation, chosen, y, slots)

@@ -445,3 +445,12 @@ def test_refusals(formula, options, message):
 def test_samplers_refuse_what_they_cannot_do(model, options, message):
     with pytest.raises(ValueError, match=message):
         fit(model, **options)
+
+
+def test_a_series_in_a_prior_goes_by_level():
+    data = pd.DataFrame({"g": list("abc") * 10, "y": np.arange(30.0)})
+    values = pd.Series({"c": 3.0, "a": 1.0, "b": 2.0})
+    fixed = pb.Regression("y ~ 0 + g", data, priors={"g": values})
+    assert fixed.priors["g"].prior == fixed.replace(family="t").priors["g"].prior == (1, 2, 3)
+    free = fixed.replace(priors={"g": pb.Prior("Normal", mu=values, sigma=1)})
+    assert free.priors["g"].prior.args["mu"] == (1, 2, 3)
