@@ -51,7 +51,10 @@ def name_rows(labels: Iterable[object]) -> str:
 def unknown(kind: str, name: object, known: Iterable[object]) -> ValueError:
     """Make the error for a name that doesn't exist, suggesting the nearest that does."""
     options = {str(option).casefold().strip(): str(option) for option in known}
-    near = difflib.get_close_matches(str(name).casefold().strip(), options, n=1)
+    typed = str(name).casefold().strip()
+    near = [key for key in options if key.startswith(f"{typed}[")] or difflib.get_close_matches(
+        typed, options
+    )
     hint = f" Did you mean {options[near[0]]!r}?" if near else ""
     return ValueError(f"Unknown {kind} {name!r}.{hint} Available: {listing(options.values(), 20) or 'none'}.")
 

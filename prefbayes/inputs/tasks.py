@@ -214,7 +214,8 @@ def _option(tree: ast.expr) -> Option:
             return Option(kind, tuple(map(Expression.of, arguments)))
     raise ValueError(
         f"Can't read {unparse(tree)!r} as an option. The right side is one of lottery(...), sure(...) and "
-        "payment(...), or two with a minus between them. Covariates go in formulas=."
+        "payment(...), or two with a minus between them. A certain amount x is sure(x). "
+        "Covariates go in formulas=."
     )
 
 

@@ -392,6 +392,12 @@ class Model(ABC):
 
     def fixed_at(self, values: Mapping[str, Any] | None) -> Self:
         """Make the model in which some quantities have known values."""
+        if isinstance(values, pd.Series):
+            values = values.to_dict()
+        if values is not None and not isinstance(values, Mapping):
+            raise ValueError(
+                "values= takes a dict of true values, or a Series such as fit.summary()['mean']."
+            )
         with quiet():
             return self.replace(priors=self.as_fixed(values)) if values else self
 

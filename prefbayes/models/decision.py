@@ -24,6 +24,7 @@ from prefbayes.models.preferences import Preferences
 from prefbayes.models.priors import Distribution, in_subject_order, read_priors, with_subject_ids
 from prefbayes.models.theories import Theory, choose_theory
 from prefbayes.models.valuation import Valuation
+from prefbayes.results.fit import Fit
 from prefbayes.results.posterior import Draws, draw_count
 from prefbayes.results.rows import Groups, Outcome
 from prefbayes.sampling.nuts import Effect
@@ -149,7 +150,7 @@ class DecisionModel(Model):
             predictors=tuple(dict.fromkeys([*task.option_columns, *covariates])),
             factors=tuple(dict.fromkeys([*ids, *population.terms])),
             outcome=_outcome(task, frame, answers),
-            notes=(*_explain(left_out), *concerns),
+            notes=(*_explain(left_out), *concerns, *identification.common_slopes(population)),
             task=task,
             theory=theory,
             shown=shown,
@@ -281,6 +282,16 @@ class DecisionModel(Model):
             return super().at(draws, name, setting)
         return choose("parameter for a contrast", name, self.preferences.typical(draws, setting))[:, 0]
 
+    def findings(self, fit: Fit) -> list[str]:
+        """Say which estimates are on a link scale."""
+        plans = [plan for plan in self.population.plans.values() if plan.design]
+        links = ", ".join(plan.parameter.support.describe_link(plan.name) for plan in plans)
+        return (
+            [f"Intercepts, slopes and _sd are on the scale of {links}. The rest are natural."]
+            if plans
+            else []
+        )
+
     def displaced_priors(self, key: str) -> set[str]:
         """Name the priors that a new one replaces: a parameter's value stands for all of its own."""
         names, stem = self.theory.parameters, key.removesuffix("_scaled")
@@ -300,10 +311,15 @@ class DecisionModel(Model):
         """Read true values. ``gamma_typical`` stands for the intercept that gives it."""
         fixed = dict(values)
         for name, plan in self.population.plans.items():
+            # A summary states a level in several ways, of which the intercept is the model's own.
+            if plan.name != name and f"{plan.name}_Intercept" in fixed:
+                fixed.pop(f"{name}_typical", None)
+            elif plan.name != name and name in fixed:
+                fixed.pop(plan.name, None)
             for stem in {name, plan.name}:
-                if plan.has_intercept and f"{stem}_typical" in fixed:
-                    link = plan.parameter.support.to_link(fixed.pop(f"{stem}_typical"))
-                    fixed[f"{stem}_Intercept_centered"] = link
+                typical = fixed.pop(f"{stem}_typical", None) if plan.has_intercept else None
+                if typical is not None and f"{stem}_Intercept" not in fixed:
+                    fixed[f"{stem}_Intercept_centered"] = plan.parameter.support.to_link(typical)
         return fixed
 
     def on(self, frame: pd.DataFrame) -> Self:
@@ -349,6 +365,7 @@ def _concerns(
     if not np.isnan(answers).all():
         found += identification.stray_equivalents(task, shown, answers, population.frame.index)
         found += identification.odd_subjects(shown, answers, *population.subjects)
+        found += identification.reversed_choices(shown, answers, population.subjects[0])
     return found
 
 

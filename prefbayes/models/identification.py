@@ -9,7 +9,9 @@ import pandas as pd
 
 from prefbayes.graphs import evaluate, shared
 from prefbayes.inputs import table
-from prefbayes.inputs.options import Options, dominates, extremes, stimuli
+from prefbayes.inputs.distinct import distinct
+from prefbayes.inputs.expressions import quote
+from prefbayes.inputs.options import Options, Payment, dominates, extremes, stimuli
 from prefbayes.inputs.tasks import Task
 from prefbayes.messages import count, listing, name_rows
 from prefbayes.models.planning import subject_level
@@ -106,7 +108,15 @@ def _weak_weighting(
             yield (
                 f"No probability but {listing(sorted(points))} is weighted, which fixes too few points of "
                 f"the weighting curve to tell {listing(names)} apart. Vary the probabilities, or use "
-                "weighting='linear' or 'power'."
+                "weighting='linear'."
+            )
+        elif (
+            len(points) == 1 and side != tuple(theory.names_in(theory.weighting, False)) and "lambda" in free
+        ):
+            yield (
+                f"Losses are weighted only at a probability of {listing(points)}, so lambda and "
+                f"{listing(names)} trade off. Vary the probabilities, or use weighting='linear' or "
+                "separate=()."
             )
         elif idle := [name for name in names if len(points) == 1 and not _moves(theory, name, *points)]:
             yield (
@@ -192,6 +202,40 @@ def odd_subjects(options: Options, answers: np.ndarray, subjects: np.ndarray, id
         )
 
 
+def reversed_choices(options: Any, answers: np.ndarray, subjects: np.ndarray) -> Iterator[str]:
+    """Say if A is chosen less the more it pays. That shows reversed coding where nothing dominates."""
+    if len(options) == 1:
+        return
+    (lowest, highest), dated = extremes(options), isinstance(options[0], Payment)
+    a, b = (option.amount if dated else option.expected_value for option in options)
+    both = pd.DataFrame({"lead": (a - b) / (highest - lowest + (highest == lowest)), "chose_a": answers})
+    # Within a subject and a pair of dates, so that neither tastes nor waiting can explain it.
+    cells = distinct(len(answers), subjects, *(_delays(options).T if dated else ()))[1]
+    lead, chose_a = (both - both.groupby(cells).transform("mean")).to_numpy().T
+    scale = np.linalg.norm(lead) * np.linalg.norm(chose_a)
+    if scale > 1e-9 and lead @ chose_a / scale < -max(0.15, 4 / np.sqrt(len(answers))):
+        yield (
+            "The more A pays on average beside B, the less often it is chosen. The coding is probably "
+            "reversed: in 'y ~ A - B', a 1 means that the first option was chosen."
+        )
+
+
+def common_slopes(population: Population) -> Iterator[str]:
+    """Say where a treatment that varies within subjects is taken to move them all alike."""
+    for name, plan in population.plans.items():
+        if not (plan.design and population.subject and plan.varies_by_subject):
+            continue
+        settled = {"Intercept", *subject_level(plan.design, plan.frame, population.subjects[0])}
+        settled |= {group.effect for group in plan.groups if group.factor == population.subject}
+        for term, columns in plan.design.terms.items():
+            if {plan.design.names[column] for column in columns} - settled:
+                yield (
+                    f"{term} has the same effect on every subject's {name}. If subjects differ in it, its "
+                    f"interval is too narrow; adding (0 + {term} | {quote(population.subject)}) "
+                    "allows for that."
+                )
+
+
 def lost_signs(task: Task, frame: pd.DataFrame) -> Iterator[str]:
     """Say where a column that is named as a loss enters as a gain."""
     for amount in dict.fromkeys(amount for option in task.options for amount in option.amounts):
@@ -216,6 +260,11 @@ def stray_equivalents(task: Task, options: Options, answers: np.ndarray, rows: p
         yield (
             f"{task.label} is far outside the range of what was valued in {name_rows(rows[far])}. "
             "Look for a missing-value code such as -99, or a wrong unit or sign."
+        )
+    elif len(answers) >= _FEWEST_ANSWERS and np.isin(answers, (0, 1)).all():
+        yield (
+            f"{task.label} holds only 0 and 1, but with one option it is read as an amount of money. "
+            "A choice has two options, as in 'y ~ lottery(x, p) - sure(c)'."
         )
     elif (sizes <= 0.011 * largest).all():
         yield (

@@ -1,6 +1,5 @@
 """How one parameter varies over subjects and covariates: its priors, and its value in any row."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -171,20 +170,15 @@ class Plan:
         if not keys and len(self.coefficients) == self.has_intercept:
             return Varying(self.combine(values, matrix, []))
         first, units = distinct(len(frame), *keys, *matrix.T, *loadings)
-        effects = [] if own is None else [self.own_level(values)[shared(own[first])]]
+        effects = (
+            [] if own is None else [self.parameter.support.to_link(values[self.name])[shared(own[first])]]
+        )
         for group, loading in zip(self.groups, loadings, strict=True):
             effect = values[self.effect_name(group)]
             if len(keys) > 1 or len(self.coefficients) > self.has_intercept or group.effect != "Intercept":
                 effect = effect[shared(codes[group.factor][first])]
             effects.append(effect if group.effect == "Intercept" else (effect.T * shared(loading[first])).T)
         return Varying(self.combine(values, matrix[first], effects), units)
-
-    def own_level(self, values: Mapping[str, Tensor]) -> Tensor:
-        """Give the link of each unpooled subject's own value."""
-        support, above = self.parameter.support, values[self.name] - self.parameter.support.lower
-        if support == REAL:
-            return values[self.name]
-        return pt.log(above if support.upper == math.inf else above / (support.upper - values[self.name]))
 
     def by_subject(self, values: Mapping[str, Tensor], subjects: np.ndarray) -> Tensor:
         """Give each subject's natural value, at the means of their own covariates."""

@@ -14,6 +14,7 @@ from prefbayes.graphs import Tensor, shared
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import parse_formula
 from prefbayes.inputs.distinct import distinct_rows
+from prefbayes.inputs.expressions import quote
 from prefbayes.inputs.responses import LeftSide
 from prefbayes.messages import listing, quiet, warn
 from prefbayes.models import conjugate as classic
@@ -111,6 +112,11 @@ class Regression(linear_model.LinearModel):
         slots = linear_model.resolve_priors([equation], defaults, given)
         separating = () if unanswered else _separating(equation, chosen, y, slots)
         cautions = [] if unanswered else _cautions(chosen, y, left.label, separating)
+        if subject and subject not in parsed.columns and frame[subject].duplicated().any():
+            cautions.append(
+                "subject= only names the subjects here, so each one's rows count as independent evidence "
+                f"and intervals may be too narrow. Add (1 | {quote(subject)}) to the formula."
+            )
         for caution in cautions:
             warn(caution)
         super().__init__(

@@ -139,13 +139,13 @@ class Theory:
         if domain == "positive":
             fault = f"The {name} utility needs amounts above 0, but {option} can pay 0"
             require((amounts == 0).any(axis=1), frame, fault, use_power)
-        if name == "crra" and (self.prospect or self.discount or needs_positive):
-            fault = (
-                f"This model needs positive utilities, but crra's is negative below 1, which {option} pays"
-            )
-            require((np.abs(amounts) < 1).any(axis=1), frame, fault, use_power)
+        zero = self.utility.zero
+        if zero and (self.prospect or self.discount or needs_positive):
+            fault = "This model needs positive utilities, but "
+            fault += f"{name}'s is negative below {zero:g}, which {option} pays"
+            require((np.abs(amounts) < zero).any(axis=1), frame, fault, use_power)
         if needs_positive:
-            worthless = amounts.max(axis=1) <= (1 if name == "crra" else 0)
+            worthless = amounts.max(axis=1) <= zero
             fault = f"The {self.noise.name} rule needs positive values, and {option} may have none"
             require(has_loss | worthless, frame, fault, "Use noise='contextual'.")
 
@@ -208,9 +208,10 @@ def choose_theory(
         weighting = form("weighting", Weighting)
         twins = _twins(options["separate"], (*utility.names, *weighting.names)) if prospect else ()
         return Theory(utility, weighting, None, noise, options["lapse"], prospect, twins)
-    if utility.domain == "positive" and noise.name == "contextual":
+    if utility.domain == "positive" and is_choice and noise.uses_utility_range():
         raise ValueError(
-            f"Contextual noise needs u(0), which {utility.name} lacks. Use utility='power', or another noise."
+            f"{noise.name.capitalize()} noise needs u(0), which {utility.name} lacks. "
+            "Use utility='power', or another noise."
         )
     return Theory(utility, None, form("discount", Discount), noise, options["lapse"])
 

@@ -177,8 +177,8 @@ def diagnose(fit: "Fit") -> Diagnosis:
     contraction = _contraction(fit)
     if len(weak := contraction[contraction < LEAST_CONTRACTION]):
         notes.append(
-            f"The posterior of {listing(weak.index)} is hardly narrower than the prior, so its width "
-            "reflects the prior more than the data. See fit.sensitivity() before reporting it."
+            f"The posterior of {listing(weak.index)} is hardly narrower than the prior, so the data "
+            "either say little about it or conflict with the prior. fit.sensitivity() tells which."
         )
     return Diagnosis(
         fit.convergence, divergences, deep_trees, e_bfmi, contraction, tuple(problems), tuple(notes)

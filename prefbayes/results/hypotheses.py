@@ -59,7 +59,9 @@ class Hypothesis:
         return pd.Series(describe(self.draws), name=self.quantity, dtype=float)
 
     def __repr__(self) -> str:
-        lines = [f"P({self.text}) = {self.probability:.3f}"]
+        # Draws can't show that a probability is exactly 0 or 1.
+        shown = "< 0.001" if self.probability < 0.001 else "> 0.999" if self.probability > 0.999 else ""
+        lines = [f"P({self.text}) {shown or f'= {self.probability:.3f}'}"]
         if self.rope:
             lines.append(f"Below the ROPE {self.below:.3f}, inside {self.inside:.3f}, above {self.above:.3f}")
         if self.draws is not None:
@@ -91,7 +93,7 @@ def of_quantity(
 
 def parse(text: str, names: Collection[str]) -> Expression:
     """Read a statement about the named parameters, refusing what has no useful probability."""
-    tree = parse_tree(_quote_terms(text, names) if isinstance(text, str) else text)
+    tree = parse_tree(_quote_levels(_quote_terms(text, names)) if isinstance(text, str) else text)
     expression = Expression.of(_TermsAsNames().visit(tree))
     if not expression.names or expression.text_names:
         raise ValueError(f"A hypothesis is arithmetic on parameters, such as 'gamma < 1'; got {text!r}.")
@@ -115,6 +117,12 @@ class _TermsAsNames(ast.NodeTransformer):
             case ast.Name("I"):
                 return ast.Name(unparse(node))
         return self.generic_visit(node)
+
+
+def _quote_levels(text: str) -> str:
+    """Put levels in quotes, so that ``size[mid size]`` can be typed as the summary shows it."""
+    pattern = r"""`[^`]*`|'[^']*'|"[^"]*"|\[([^\[\]`'",]+)\]"""
+    return re.sub(pattern, lambda found: f"['{found[1].strip()}']" if found[1] else found[0], text)
 
 
 def _quote_terms(text: str, names: Collection[str]) -> str:
@@ -191,8 +199,9 @@ def of_fit(fit: "Fit", text: str, rope: Rope | None) -> Hypothesis:
             raise unknown("parameter", name, fit.draws)
         entries = fit.scalars([name])
         if name not in entries:
+            share = ", or see fit.share()" if name in fit.model.by_subject[0] else ""
             raise ValueError(
-                f"{name} has many values. Name one, such as {listing(entries, 3)}, or see fit.share()."
+                f"{name} has a value for each label. Name one, such as {listing(entries, 3)}{share}."
             )
         return entries[name].ravel()
 

@@ -45,7 +45,11 @@ def read_rows(model: "Model", data: Any, subjects: str) -> tuple[pd.DataFrame, n
     if data is None:
         return model.table[list(model.predictors)], model.used
     given = set(map(str, getattr(data, "columns", ())))
-    absent = [factor for factor in model.factors if factor not in given and subjects != "known"]
+    absent = [factor for factor in model.factors if factor not in given]
+    if absent and subjects == "known":
+        raise ValueError(
+            f"{unknown('column', absent[0], given)} To predict without it, give subjects='typical' or 'new'."
+        )
     frame = table.select(data, [name for name in model.predictors if name not in absent])
     frame = frame.assign(**dict.fromkeys(absent, "new"))
     complete = model.complete(frame)

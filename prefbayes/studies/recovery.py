@@ -163,9 +163,10 @@ def recover(
     if chosen.chains * chosen.draws < RANKS:
         raise ValueError(f"Ranks need at least {RANKS} draws in all.")
     source = (simulate_from or model).fixed_at(values)
+    from_prior = values is None or not len(values)
     seeds = np.random.default_rng(chosen.seed).integers(2**31, size=replications).tolist()
     jobs = [
-        functools.partial(_replicate, model, source, not values, replace(chosen, seed=seed)) for seed in seeds
+        functools.partial(_replicate, model, source, from_prior, replace(chosen, seed=seed)) for seed in seeds
     ]
     results = batch.Runner(executor, store, chosen.cores, chosen.progressbar).run(jobs, "Recovering")
     done = {i: result for i, result in enumerate(results) if not isinstance(result, batch.Failure)}
@@ -186,7 +187,7 @@ def recover(
             "converge. See study.replications."
         )
     estimates = _stack({i: result.estimates for i, result in done.items()}).reset_index()
-    return Recovery(estimates, runs, _stack({i: result.draws for i, result in done.items()}), not values)
+    return Recovery(estimates, runs, _stack({i: result.draws for i, result in done.items()}), from_prior)
 
 
 def _stack(tables: Mapping[int, pd.DataFrame]) -> pd.DataFrame:

@@ -6,7 +6,11 @@ powers and logs fail: the model supplies u(0) = 0, w(0) = 0, w(1) = 1 and D(0) =
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from types import SimpleNamespace
 from typing import Any, ClassVar, Literal, Protocol
+
+import pytensor.tensor as pt
+from pytensor.graph.traversal import ancestors
 
 from prefbayes.graphs import Tensor
 from prefbayes.theory.numerics import Tails, logistic_tails
@@ -82,12 +86,15 @@ class Utility(Form):
         ``inverse(u, **parameters)``: the amount that has a given utility.
     domain : {"nonnegative", "positive", "real"}
         The amounts that it can value. Only a ``"positive"`` utility is spared u(0) = 0.
+    zero : float
+        For such a utility, the amount below which it is negative.
     """
 
     kind = "utility"
 
     inverse: Callable[..., Tensor]
     domain: Literal["nonnegative", "positive", "real"] = "nonnegative"
+    zero: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -148,6 +155,13 @@ class ChoiceNoise(Form):
 
     tails: Tails = logistic_tails
     positive_values: bool = False
+
+    def uses_utility_range(self) -> bool:
+        """Tell whether the rule looks at the utility of the ends of a row's range."""
+        other, marked = pt.vector(), pt.vector()
+        two = [other, other]
+        pair = SimpleNamespace(values=two, equivalents=two, money_range=other, utility_range=marked)
+        return marked in ancestors([self.function(pair, **dict.fromkeys(self.names, other))])
 
 
 @dataclass(frozen=True, kw_only=True)

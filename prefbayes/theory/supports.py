@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 import pytensor.tensor as pt
 
@@ -33,15 +34,16 @@ class Support:
             inner = f"({inner}) / {self.upper - self.lower:g}"
         return f"{self.link}({inner})"
 
-    def to_link(self, value: float) -> float:
-        """Map a natural value to the link scale."""
-        if not self.lower < value < self.upper:
+    def to_link(self, value: Tensor) -> Tensor:
+        """Map a natural value, a number or a tensor, to the link scale."""
+        if isinstance(value, Real) and not self.lower < float(value) < self.upper:
             raise ValueError(
                 f"{value!r} lies outside the parameter's support, ({self.lower:g}, {self.upper:g})."
             )
         if self.link == "identity":
             return value
-        return math.log((value - self.lower) / (1 if self.link == "log" else self.upper - value))
+        log = math.log if isinstance(value, Real) else pt.log
+        return log((value - self.lower) / (1 if self.link == "log" else self.upper - value))
 
     def from_link(self, value: Tensor) -> Tensor:
         """Map the link scale to natural values."""

@@ -36,6 +36,7 @@ FORMS = (
         [Parameter("rho", REAL, spread=0.75, natural_sd=1)],
         inverse=lambda u, rho: pt.exp(_desaturate(u, -rho)),
         domain="positive",
+        zero=1,
         text="(x^rho - 1) / rho",
         latex=r"\frac{x^{\rho} - 1}{\rho}",
     ),

@@ -53,7 +53,7 @@ def test_a_rope_divides_the_mass(fit):
         ("x == 0", None, "probability 0"),
         ("x and z > 0", None, "whole comparisons"),
         ("log(z) > 0", None, "undefined"),
-        ("C(site) > 0", None, "many values"),
+        ("C(site) > 0", None, "a value for each label"),
         ("C(site)[q] > 0", None, "Unknown entry"),
         ("1 > 0", None, "arithmetic on parameters"),
         ("fit > 0", None, "Unknown parameter"),
