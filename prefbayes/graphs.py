@@ -10,10 +10,14 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
+from pytensor.compile.ops import ViewOp
+from pytensor.graph import node_rewriter, rewrite_graph
 from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import hash_from_pickle_dump
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
@@ -54,6 +58,7 @@ def evaluate_draws(outputs: Sequence[Tensor], draws: Mapping[Tensor, np.ndarray]
         pt.tensor(dtype=v.dtype, shape=(None,) * (x.ndim - v.ndim) + v.type.shape) for v, x in draws.items()
     ]
     batched = vectorize_graph(list(outputs), dict(zip(draws, inputs, strict=True)))
+    batched = rewrite_graph(batched, include=(), custom_rewrite=dfs_rewriter(_skip_view), clone=False)
     results = numpy_function(inputs, batched)(*draws.values())
     variable, values = next(iter(draws.items()))
     lead = values.shape[: values.ndim - variable.ndim]
@@ -61,6 +66,12 @@ def evaluate_draws(outputs: Sequence[Tensor], draws: Mapping[Tensor, np.ndarray]
         result if result.ndim > output.ndim else np.broadcast_to(result, lead + result.shape).copy()
         for result, output in zip(results, outputs, strict=True)
     ]
+
+
+@node_rewriter([Blockwise])
+def _skip_view(_graph: Any, node: Any) -> list[Tensor] | None:
+    """Drop the no-op that marks a PyMC deterministic, which would be applied one draw at a time."""
+    return list(node.inputs) if isinstance(node.op.core_op, ViewOp) else None
 
 
 def draw_forward(variables: Sequence[Tensor], shape: tuple[int, ...], seed: int) -> list[np.ndarray]:

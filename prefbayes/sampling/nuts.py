@@ -19,7 +19,7 @@ from prefbayes.sampling.settings import Sample, Settings
 # Each round's share of the warm-up, and its deepest tree: an early round needs only to get near.
 # The last is a rehearsal, which shows whether steps must be smaller.
 _ROUNDS = ((0.05, 5), (0.05, 5), (0.1, 6), (0.25, 8))
-_POINTS = 64
+_POINTS = 64  # to average curvature over; a quarter do where no subject has a skewed likelihood of their own
 _RETUNE = 200
 _OPTIONS = ("target_accept", "max_treedepth", "thin")
 # Chains that need this many iterations for each independent draw run longer. Past the second
@@ -95,7 +95,7 @@ def _run(
             kept = length // 2
             tuned = kept if (share, depth) == _ROUNDS[-1] else 1
             runs = run(kept, tune=length - tuned, draws=tuned, maxdepth=depth)
-            stride = max(1, kept * settings.chains // _POINTS)
+            stride = max(1, kept * settings.chains // (_POINTS if layout.local.size else _POINTS // 4))
             visited = [coordinates.to_model(chain.points[::-stride]) for chain in runs]
             starts = np.array([points[0] for points in visited])
             coordinates = geometry.learn(density, layout, np.concatenate(visited))
