@@ -157,16 +157,16 @@ def _literal(node: ast.expr) -> Any:
 def _holds_labels(frame: pd.DataFrame, column: str) -> bool:
     if not table.looks_numeric(frame, column):
         return True
-    if isinstance(frame[column].dtype, pd.CategoricalDtype):
-        messages.warn(
-            f"Column {column!r} is a categorical of numbers, so each value gets its own coefficient. "
-            f"Write C({column}) to confirm that, or I({column}) for one slope."
-        )
-        return True
+    is_categorical = isinstance(frame[column].dtype, pd.CategoricalDtype)
     try:
         table.numbers(frame, column, allow_infinite=True)
     except ValueError as error:
         raise ValueError(f"{error} If its values are labels, write C({column}).") from None
+    if is_categorical and frame[column].nunique() > 2:
+        messages.warn(
+            f"Column {column!r} is a categorical of numbers, and gets one slope as any numbers do. "
+            f"Write I({column}) to confirm that, or C({column}) for a coefficient for each value."
+        )
     return False
 
 

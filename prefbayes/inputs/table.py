@@ -18,7 +18,8 @@ from prefbayes.inputs.expressions import Expression
 _LARGEST_EXACT_INTEGER = 2**53
 _YES_NO = {"1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
 # A number with its usual decorations: a currency sign, separators, a per cent sign or a short unit.
-_NUMBER_LIKE = re.compile(r"(?:\W*|[A-Z]{3} )\d[\d.,' ]*\D{0,3}|\d{4}-\d\d-\d\d.*")
+# The bins of pd.cut, such as "(0, 5]", are labels.
+_NUMBER_LIKE = re.compile(r"(?![(\[].*, )(?:\W*|[A-Z]{3} )\d[\d.,' ]*\D{0,3}|\d{4}-\d\d-\d\d.*")
 _REMEDIES = {
     r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?": 'if commas separate thousands, use pd.read_csv(..., thousands=",")',
     r"[-+]?[\d.]*,\d+": 'if the comma is a decimal mark, use pd.read_csv(..., decimal=",")',

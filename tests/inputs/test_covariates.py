@@ -84,9 +84,14 @@ def test_the_reference_level_follows_a_categoricals_order_or_the_formula():
     assert learn("C(a, reference='q')").names == ("Intercept", "C(a)[p]", "C(a)[r]")
 
 
-def test_a_categorical_of_numbers_is_a_factor_and_says_so():
-    with pytest.warns(PrefbayesWarning, match="own coefficient"):
-        assert len(learn("g", DATA.astype({"g": "category"})).names) == 4
+def test_a_categorical_of_numbers_is_numbers_and_says_so():
+    with pytest.warns(PrefbayesWarning, match=r"one slope.*C\(g\)"):
+        assert learn("g", DATA.astype({"g": "category"})).names == ("Intercept", "g")
+
+
+@pytest.mark.parametrize("dtype", ["category", "str"])
+def test_bins_are_labels(dtype):
+    assert len(learn("g", DATA.assign(g=pd.cut(DATA["g"], 2).astype(dtype))).names) == 2
 
 
 @pytest.mark.parametrize("values", [["1,5", "2,5"], ["$1", "$2"], ["5%", "9%"], ["1", "n/a"]])
