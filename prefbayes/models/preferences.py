@@ -129,6 +129,11 @@ class Preferences:
         shown = theory.read_options(task, pd.DataFrame(index=range(people)))
         self.model.require_estimated(shown)
         (result,) = evaluate(*Valuation(theory, shown, self._rows(values, np.arange(people))).equivalents)
+        if not np.isfinite(result).all():
+            raise ValueError(
+                f"Under some draws, {theory.utility.name} utility is too flat at the amounts of {option} to "
+                "compute an equivalent. Ask about amounts nearer to the data's."
+            )
         expected = shown[0].expected_value if isinstance(shown[0], Lottery) else shown[0].amount
         return np.broadcast_to(result.T, _shape(values)), float(expected[0])
 

@@ -1,5 +1,7 @@
 """Utility functions."""
 
+import math
+
 import pytensor.tensor as pt
 
 from prefbayes.graphs import Tensor
@@ -17,7 +19,8 @@ def _saturate(x: Tensor, a: Tensor) -> Tensor:
 
 
 def _desaturate(u: Tensor, a: Tensor) -> Tensor:
-    return u * log1p_ratio(-a * u)
+    # This near its bound, rounding has erased the amount from u, and any number would be a wrong one.
+    return pt.switch(a * u > 1 - 1e-11, math.nan, u * log1p_ratio(-a * u))
 
 
 FORMS = (

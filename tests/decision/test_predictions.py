@@ -280,3 +280,13 @@ def test_a_sure_option_has_a_value_and_is_its_own_equivalent():
     fit = prior_fit(pb.EU("y ~ lottery(25, 0.5, 1) - sure(x)", data, priors={"rho": 0.5}))
     found = fit.predict(kind="values")[["value_a", "value_b", "equivalent_a", "equivalent_b"]]
     np.testing.assert_allclose(found, [[3, 3, 9, 9], [3, 4, 9, 16]])
+
+
+def test_an_equivalent_that_rounding_would_spoil_is_refused():
+    data = pb.load_data("certainty_equivalents").head(20)
+    model = pb.EU("ce ~ lottery(high, p, low)", data, utility="cara", priors={"a": 0.07})
+    fit = model.fit(prior_only=True, draws=4, seed=1)
+    exact = 300 - np.log(0.5 + 0.5 * np.exp(-0.07 * 500)) / 0.07
+    assert fit.equivalent("lottery(800, 0.5, 300)")["mean"].item() == pytest.approx(exact)
+    with pytest.raises(ValueError, match="too flat"):
+        fit.equivalent("lottery(1000, 0.5, 500)")
