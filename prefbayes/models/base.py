@@ -308,7 +308,7 @@ class Model(ABC):
             Ignore the answers, and draw from the prior.
         progressbar : bool
         **options
-            For NUTS, ``target_accept`` (0.8, or more if warm-up diverges), ``max_treedepth`` (10)
+            For NUTS, ``target_accept`` (by default chosen in warm-up), ``max_treedepth`` (10)
             and ``thin``, the iterations run for each draw kept (1, or up to 6 if the chains mix slowly).
             For Gibbs, ``thin``. For Metropolis, ``tau``.
         """

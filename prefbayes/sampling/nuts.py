@@ -100,8 +100,7 @@ def _run(
             starts = np.array([points[0] for points in visited])
             coordinates = geometry.learn(density, layout, np.concatenate(visited))
             tune -= length
-        diverged = np.mean([chain.stats["diverging"] for chain in runs])
-        options = {"target_accept": 0.8 if not diverged else 0.9 if diverged < 0.01 else 0.95} | options
+        options = {"target_accept": _target_accept(runs)} | options
         asked = options.pop("thin", None)
         runs = run(settings.draws, tune=max(tune, 50), draws=settings.draws, **options)
         if (thin := asked or _thinning(np.array([chain.points[:, layout.shared] for chain in runs]))) > 1:
@@ -118,6 +117,17 @@ def _run(
         into[:] = coordinates.to_model(chain.points)
     stats = {name: np.array([chain.stats[name] for chain in runs]) for name in runs[0].stats}
     return points, stats | {"thin": np.full(points.shape[:2], thin)}
+
+
+def _target_accept(rehearsal: Sequence[chains.Chain]) -> float:
+    """Ask for smaller steps after a divergence, and for larger ones where the posterior is all but normal."""
+    diverged, step = (
+        np.mean([chain.stats[name] for chain in rehearsal]) for name in ("diverging", "step_size")
+    )
+    if diverged:
+        return 0.9 if diverged < 0.01 else 0.95
+    # Steps this long succeed only near a standard normal, for which 0.65 is the best rate.
+    return 0.65 if step > 0.8 else 0.8
 
 
 def _thinning(points: np.ndarray) -> int:
