@@ -17,7 +17,7 @@ from prefbayes.sampling import chains, geometry, kernel
 from prefbayes.sampling.settings import Sample, Settings
 
 # Each round's share of the warm-up, and its deepest tree: an early round needs only to get near.
-# The last is a rehearsal, which shows whether steps must be smaller.
+# The last is a rehearsal, which shows how long the steps may be.
 _ROUNDS = ((0.05, 5), (0.05, 5), (0.1, 6), (0.25, 8))
 _POINTS = 64  # to average curvature over; a quarter do where no subject has a skewed likelihood of their own
 _RETUNE = 200
