@@ -1,6 +1,5 @@
-"""Tools for PyTensor graphs: evaluate one with NumPy, split off its data, and name its structure."""
+"""Tools for PyTensor graphs: evaluate one with NumPy, draw from it, and split off its data."""
 
-import hashlib
 import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +15,6 @@ from pytensor.graph.basic import Constant, Variable
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.graph.traversal import toposort
-from pytensor.link.numba.cache import hash_from_pickle_dump
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.subtensor import AdvancedSubtensor
@@ -144,39 +142,3 @@ def data_frontier(output: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
         elif from_data.intersection(node.inputs):
             from_data.update(node.outputs)
     return list(frontier)
-
-
-def structure_key(output: Tensor, inputs: Sequence[Tensor]) -> str:
-    """Hash what a graph computes from its inputs. Names and the inputs' values don't enter."""
-    number = {variable: position for position, variable in enumerate(inputs)}
-    steps: list[object] = [str(variable.type) for variable in inputs]
-    for node in toposort([output], blockers=inputs):
-        operands = [number[i] if i in number else (str(i.type), _content(i.data)) for i in node.inputs]
-        steps.append((_operation(node.op), operands))
-        number.update({variable: len(number) + i for i, variable in enumerate(node.outputs)})
-    return hashlib.sha256(repr(steps).encode()).hexdigest()[:32]
-
-
-def fingerprint(output: Tensor, parameters: Sequence[Tensor]) -> str:
-    """Hash a function of some parameters: its structure, and its data too."""
-    data = data_frontier(output, parameters)
-    parts = [
-        structure_key(output, [*parameters, *data]),
-        *(_content(np.asarray(array)) for array in evaluate(*data)),
-    ]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-def _content(value: object) -> object:
-    return (value.shape, hashlib.sha256(value.tobytes()).digest()) if isinstance(value, np.ndarray) else value
-
-
-def _operation(op: Any) -> str:
-    """Describe an operation by the properties that PyTensor compares, or else by all of its state."""
-    if (
-        hasattr(op, "__props__")
-        and not hasattr(op, "fgraph")
-        and not hasattr(getattr(op, "scalar_op", op), "fgraph")
-    ):
-        return f"{type(op).__qualname__}{[str(getattr(op, name)) for name in op.__props__]}"
-    return hash_from_pickle_dump(op)

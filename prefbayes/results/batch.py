@@ -14,10 +14,10 @@ import numpy as np
 from tqdm import tqdm
 
 from prefbayes import limits
-from prefbayes.graphs import fingerprint
 from prefbayes.messages import quiet
 from prefbayes.results import storage
 from prefbayes.sampling import interruption
+from prefbayes.sampling.compiled.keys import fingerprint
 from prefbayes.sampling.settings import Settings, available_cores, settle
 
 if TYPE_CHECKING:

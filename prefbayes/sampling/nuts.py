@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from tqdm import tqdm
 
 from prefbayes.graphs import Tensor, evaluate, evaluate_draws
 from prefbayes.messages import unknown
-from prefbayes.sampling import chains, geometry, kernel
+from prefbayes.sampling.compiled import kernel
+from prefbayes.sampling.compiled.chains import Chain, ChainPool, chain_pool
+from prefbayes.sampling.coordinates import geometry
 from prefbayes.sampling.settings import Sample, Settings
 
 # Each round's share of the warm-up, and its deepest tree: an early round needs only to get near.
@@ -21,6 +23,7 @@ from prefbayes.sampling.settings import Sample, Settings
 _ROUNDS = ((0.05, 5), (0.05, 5), (0.1, 6), (0.25, 8))
 _POINTS = 64  # to average curvature over; a quarter do where no subject has a skewed likelihood of their own
 _RETUNE = 200
+_BAR: dict[str, Any] = {"desc": "Sampling", "unit": " draws", "delay": 0.5, "leave": False}
 _OPTIONS = ("target_accept", "max_treedepth", "thin")
 # Chains that need this many iterations for each independent draw run longer. Past the second
 # figure they are stuck rather than slow, and waiting won't help.
@@ -62,64 +65,72 @@ def sample(model: Any, log_density: Tensor, effects: Sequence[Effect], settings:
     origin = np.concatenate([value.ravel() for value in initial])
 
     total = settings.chains * (settings.tune + settings.draws)
-    with tqdm(
-        total=total, desc="Sampling", unit=" draws", delay=0.5, leave=False, disable=not settings.progressbar
-    ) as bar:
-        points, stats = _run(density, layout, origin, settings, options, bar)
+    with (
+        tqdm(total=total, disable=not settings.progressbar, **_BAR) as bar,
+        chain_pool(settings.cores, bar.update) as pool,
+    ):
+        rng = np.random.default_rng(settings.seed)
+        starts = _scatter(density, origin, layout.shared, settings.chains, rng)
+        ready, rehearsal, tune = _warm_up(
+            _Chains(pool, rng, geometry.Coordinates(density), starts), layout, settings.tune
+        )
+        options = {"target_accept": _target_accept(rehearsal), "tune": tune} | options
+        runs, thin = _draw(ready, layout.shared, settings.draws, options, bar)
+    points = np.array([ready.coordinates.to_model(chain.points) for chain in runs])
+    stats = {name: np.array([chain.stats[name] for chain in runs]) for name in runs[0].stats}
+    stats["thin"] = np.full(points.shape[:2], thin)
     unconstrained = {value: points[..., at] for value, at in zip(values, positions.values(), strict=True)}
-    del points
+    del points, runs
     constrained = evaluate_draws(model.replace_rvs_by_values(model.free_RVs), unconstrained)
     return Sample(dict(zip(positions, constrained, strict=True)), stats)
 
 
-def _run(
-    density: kernel.Density,
-    layout: geometry.Layout,
-    origin: np.ndarray,
-    settings: Settings,
-    options: dict[str, Any],
-    progress: Any,
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Run the rounds. Chains share coordinates but never points, so R-hat keeps its meaning."""
-    rng = np.random.default_rng(settings.seed)
-    starts = _scatter(density, origin, layout.shared, settings.chains, rng)
-    coordinates, tune = geometry.Coordinates(density), settings.tune
-    with chains.runner(settings.cores, progress.update) as runner:
+@dataclass(frozen=True)
+class _Chains:
+    """Chains between two runs. They share coordinates but never points, so R-hat keeps its meaning."""
 
-        def run(keep: int, **plan: Any) -> list[chains.Chain]:
-            seeds = rng.integers(2**62, size=settings.chains).tolist()
-            return runner.run(coordinates.density, coordinates.from_model(starts), seeds, keep, **plan)
+    pool: ChainPool
+    rng: np.random.Generator
+    coordinates: geometry.Coordinates
+    starts: np.ndarray  # in the model's coordinates
 
-        for share, depth in _ROUNDS:
-            length = max(30, min(round(share * settings.tune), 400))
-            kept = length // 2
-            tuned = kept if (share, depth) == _ROUNDS[-1] else 1
-            runs = run(kept, tune=length - tuned, draws=tuned, maxdepth=depth)
-            stride = max(1, kept * settings.chains // (_POINTS if layout.local.size else _POINTS // 4))
-            visited = [coordinates.to_model(chain.points[::-stride]) for chain in runs]
-            starts = np.array([points[0] for points in visited])
-            coordinates = geometry.learn(density, layout, np.concatenate(visited))
-            tune -= length
-        options = {"target_accept": _target_accept(runs)} | options
-        asked = options.pop("thin", None)
-        runs = run(settings.draws, tune=max(tune, 50), draws=settings.draws, **options)
-        if (thin := asked or _thinning(np.array([chain.points[:, layout.shared] for chain in runs]))) > 1:
-            starts, more = (
-                coordinates.to_model(np.array([chain.points[-1] for chain in runs])),
-                (thin - 1) * settings.draws,
-            )
-            progress.total += settings.chains * (more + _RETUNE)
-            later = run(more, tune=_RETUNE, draws=more, **options)
-            runs = [chain.joined(rest, thin) for chain, rest in zip(runs, later, strict=True)]
-
-    points = np.empty((settings.chains, settings.draws, len(origin)))
-    for into, chain in zip(points, runs, strict=True):
-        into[:] = coordinates.to_model(chain.points)
-    stats = {name: np.array([chain.stats[name] for chain in runs]) for name in runs[0].stats}
-    return points, stats | {"thin": np.full(points.shape[:2], thin)}
+    def run(self, keep: int, **plan: Any) -> list[Chain]:
+        seeds = self.rng.integers(2**62, size=len(self.starts)).tolist()
+        starts = self.coordinates.from_model(self.starts)
+        return self.pool.run(self.coordinates.density, starts, seeds, keep, **plan)
 
 
-def _target_accept(rehearsal: Sequence[chains.Chain]) -> float:
+def _warm_up(chains: _Chains, layout: geometry.Layout, tune: int) -> tuple[_Chains, list[Chain], int]:
+    """Learn coordinates in rounds. Return the chains, the last round, and the warm-up that is left."""
+    density, left = chains.coordinates.density, tune
+    for share, depth in _ROUNDS:
+        length = max(30, min(round(share * tune), 400))
+        kept = length // 2
+        tuned = kept if (share, depth) == _ROUNDS[-1] else 1
+        runs = chains.run(kept, tune=length - tuned, draws=tuned, maxdepth=depth)
+        stride = max(1, kept * len(runs) // (_POINTS if layout.local.size else _POINTS // 4))
+        visited = np.array([chains.coordinates.to_model(chain.points[::-stride]) for chain in runs])
+        coordinates = geometry.learn(density, layout, np.concatenate(visited))
+        chains, left = replace(chains, coordinates=coordinates, starts=visited[:, 0]), left - length
+    return chains, runs, max(left, 50)
+
+
+def _draw(
+    chains: _Chains, shared: np.ndarray, draws: int, options: dict[str, Any], progress: Any
+) -> tuple[list[Chain], int]:
+    """Take the draws, running on and thinning if the chains are slow. Return them, and the thinning."""
+    plan = {name: value for name, value in options.items() if name != "thin"}
+    runs = chains.run(draws, draws=draws, **plan)
+    thin = options.get("thin") or _thinning(np.array([chain.points[:, shared] for chain in runs]))
+    if more := (thin - 1) * draws:
+        progress.total += len(runs) * (more + _RETUNE)
+        ends = chains.coordinates.to_model(np.array([chain.points[-1] for chain in runs]))
+        later = replace(chains, starts=ends).run(more, draws=more, **plan | {"tune": _RETUNE})
+        runs = [chain.joined(rest, thin) for chain, rest in zip(runs, later, strict=True)]
+    return runs, thin
+
+
+def _target_accept(rehearsal: Sequence[Chain]) -> float:
     """Ask for smaller steps after a divergence, and for larger ones where the posterior is all but normal."""
     diverged, step = (
         np.mean([chain.stats[name] for chain in rehearsal]) for name in ("diverging", "step_size")

@@ -7,7 +7,7 @@ import pytest
 from decision_cases import EQUIVALENTS, LENIENT, first_subjects, sample
 
 import prefbayes as pb
-from prefbayes.sampling import kernel
+from prefbayes.sampling.compiled import kernel
 
 pytestmark = LENIENT
 

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import prefbayes as pb
-from prefbayes.graphs import fingerprint
 from prefbayes.inputs.tasks import parse_task
 from prefbayes.models.base import LIKELIHOOD
+from prefbayes.sampling.compiled.keys import fingerprint
 
 pytestmark = STRICT
 

@@ -10,11 +10,12 @@ from bambi import Prior
 from scipy import special, stats
 
 import prefbayes as pb
-from prefbayes.graphs import data_frontier, evaluate, numpy_function, structure_key
+from prefbayes.graphs import data_frontier, evaluate, numpy_function
 from prefbayes.messages import PrefbayesWarning
 from prefbayes.models.families import Logit, Probit
 from prefbayes.models.tabulated import tabulated
 from prefbayes.results.prediction import KNOWN
+from prefbayes.sampling.compiled.keys import structure_key
 
 pytestmark = pytest.mark.filterwarnings("error::prefbayes.messages.PrefbayesWarning")
 

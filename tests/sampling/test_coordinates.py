@@ -9,11 +9,14 @@ import pytensor.tensor as pt
 import pytest
 from scipy import integrate, special, stats
 
-from prefbayes.graphs import data_frontier, evaluate, once_per_value, shared, shared_index, structure_key
-from prefbayes.sampling import geometry, kernel, nuts, simd
-from prefbayes.sampling.centring import Centring
+from prefbayes.graphs import data_frontier, evaluate, once_per_value, shared, shared_index
+from prefbayes.sampling import nuts
+from prefbayes.sampling.compiled import kernel, simd
+from prefbayes.sampling.compiled.keys import structure_key
+from prefbayes.sampling.coordinates import geometry
+from prefbayes.sampling.coordinates.centring import Centring
+from prefbayes.sampling.coordinates.whitening import Whitening
 from prefbayes.sampling.settings import Settings
-from prefbayes.sampling.transport import Whitening
 
 EXACT = {
     simd.exp: np.exp,
@@ -147,7 +150,7 @@ def test_one_parameterisation_samples_sparse_and_rich_groups(errors):
 
 NEW_PROCESS = """
 import numpy as np, pytensor.tensor as pt
-from prefbayes.sampling import kernel
+from prefbayes.sampling.compiled import kernel
 x = pt.vector()
 density = kernel.bind(-pt.log(pt.erfcx(x)).sum(), [x], [(2,)])
 print(density.callback.cache_hits, density(np.zeros(2))[1][0])

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import prefbayes as pb
 from prefbayes.models.base import Model
-from prefbayes.sampling import kernel
+from prefbayes.sampling.compiled import kernel
 
 DATA = cases.line(20)
 MODEL = cases.conjugate(DATA)

@@ -2,7 +2,8 @@
 
 The data and the sizes of the parameters are arguments, handed over in a table of addresses and
 shapes. The machine code is kept on disk under a hash of the graph, so a new process neither
-differentiates nor rewrites a graph that was met before.
+differentiates nor rewrites a graph that was met before. A graph that calls back into Python
+can't be kept, and goes through nutpie's compiler each time.
 """
 
 import ctypes
@@ -14,6 +15,7 @@ import runpy
 import tempfile
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -22,6 +24,7 @@ from typing import Any
 import numba
 import numpy as np
 import platformdirs
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import scipy
@@ -32,7 +35,8 @@ from pytensor.compile.aliasing import add_supervisor_to_fgraph
 from pytensor.compile.mode import get_mode
 from pytensor.graph import FunctionGraph, graph_replace, rewrite_graph
 
-from prefbayes.graphs import Tensor, data_frontier, evaluate, structure_key
+from prefbayes.graphs import Tensor, data_frontier, evaluate, shared
+from prefbayes.sampling.compiled.keys import structure_key
 
 _DOUBLES = types.CPointer(types.float64)
 # nutpie's callback: (size, position, gradient out, log density out, table) -> 0, or 1 to reject the point.
@@ -94,13 +98,17 @@ def bind(log_density: Tensor, parameters: Sequence[Tensor], shapes: Sequence[tup
     """Compile a log density, unless its structure is known, and bind it to its present data."""
     data = data_frontier(log_density, parameters)
     key = structure_key(log_density, [*parameters, *data])
-    with _COMPILING:
-        if key not in _CALLBACKS:
-            _CALLBACKS[key] = _load(key, log_density, parameters, data)
     arrays = [
         np.array(array, dtype=tensor.dtype, order="C")
         for array, tensor in zip(evaluate(*data), data, strict=True)
     ]
+    with _COMPILING:
+        if key and key not in _CALLBACKS:
+            with suppress(_NeedsPythonError):
+                _CALLBACKS[key] = _load(key, log_density, parameters, data)
+        if key not in _CALLBACKS:
+            held = dict(zip(data, map(shared, arrays), strict=True))
+            return _compile_with_nutpie(graph_replace(log_density, held), parameters, shapes)
     starts = np.cumsum([0, *(8 * np.prod(shape, dtype=int) for shape in shapes)])
     rows = [(start, *shape) for start, shape in zip(starts, shapes, strict=False)]
     rows += [(array.ctypes.data, *array.shape) for array in arrays]
@@ -109,6 +117,23 @@ def bind(log_density: Tensor, parameters: Sequence[Tensor], shapes: Sequence[tup
 
 _CALLBACKS: dict[str, Any] = {}
 _COMPILING = threading.Lock()
+
+
+class _NeedsPythonError(Exception):
+    """PyTensor runs some operation in Python, so the machine code would work in this process only."""
+
+
+def _compile_with_nutpie(
+    log_density: Tensor, parameters: Sequence[Tensor], shapes: Sequence[tuple[int, ...]]
+) -> Density:
+    """Hand nutpie a model whose variables are flat, and whose one term is the density."""
+    import nutpie
+
+    with pm.Model(model=None, check_bounds=False) as model:
+        flat = [pm.Flat(f"x{i}", shape=shape) for i, shape in enumerate(shapes)]
+        pm.Potential("density", graph_replace(log_density, dict(zip(parameters, flat, strict=True))))
+    compiled = nutpie.compile_pymc_model(model)
+    return Density(compiled.compiled_logp_func, compiled.user_data, [compiled])
 
 
 def cache_folder() -> Path:
@@ -129,9 +154,9 @@ def _load(key: str, log_density: Tensor, parameters: Sequence[Tensor], data: Seq
 
 def _translate(log_density: Tensor, parameters: Sequence[Tensor], data: Sequence[Tensor]) -> Any:
     """Differentiate and rewrite the graph, and return it as a Numba function of arrays."""
-    from pytensor.link.numba.dispatch import numba_funcify
+    from pytensor.link.numba.dispatch.basic import numba_funcify_and_cache_key
 
-    from prefbayes.sampling.simd import vectorise
+    from prefbayes.sampling.compiled.simd import vectorise
 
     inputs = [tensor.type() for tensor in (*parameters, *data)]
     value = graph_replace(log_density, dict(zip((*parameters, *data), inputs, strict=True)), strict=False)
@@ -141,7 +166,10 @@ def _translate(log_density: Tensor, parameters: Sequence[Tensor], data: Sequence
     add_supervisor_to_fgraph(graph, [In(tensor, mutable=False) for tensor in graph.inputs])
     # After the algebra, which must still recognise exp and log, and before loops are fused.
     get_mode("NUMBA").register((vectorise, 48.9)).optimizer.rewrite(graph)
-    return numba_funcify(graph)
+    function, key = numba_funcify_and_cache_key(graph)
+    if key is None:
+        raise _NeedsPythonError
+    return function
 
 
 def _callback_source(parameters: Sequence[Tensor], data: Sequence[Tensor]) -> str:
@@ -165,6 +193,7 @@ def _source_file(key: str, source: str) -> Path:
     recipe = [
         *(Path(__file__).with_stem(name).read_bytes() for name in ("kernel", "simd")),
         source,
+        pm.__version__,
         pytensor.__version__,
         scipy.__version__,
     ]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prefbayes.sampling.centring import Centring, sds
-from prefbayes.sampling.kernel import Density
-from prefbayes.sampling.transport import Whitening
+from prefbayes.sampling.compiled.kernel import Density
+from prefbayes.sampling.coordinates.centring import Centring, sds
+from prefbayes.sampling.coordinates.whitening import Whitening
 
 _MOST_SHARED_EFFECTS = 300  # a dense map of more would cost more than a gradient
 

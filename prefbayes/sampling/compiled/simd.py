@@ -105,7 +105,8 @@ FUNCTIONS = {
     special.Sigmoid: sigmoid,
     special.Softplus: softplus,
 }
-_SOURCE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
+# With the name of this module, which cached code imports.
+_SOURCE = hashlib.sha256(__name__.encode() + Path(__file__).read_bytes()).hexdigest()
 
 
 class Vectorised(basic.UnaryScalarOp):

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import carray
 
-from prefbayes.sampling.kernel import Density, pointer
-from prefbayes.sampling.transport import call_inner, jit, wrap
+from prefbayes.sampling.compiled.kernel import Density, pointer
+from prefbayes.sampling.compiled.layers import call_inner, jit, wrap
 
 
 class Centring(NamedTuple):

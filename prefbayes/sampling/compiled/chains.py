@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 
 from prefbayes.sampling import interruption
-from prefbayes.sampling.kernel import Density
+from prefbayes.sampling.compiled.kernel import Density
 
 _STATISTICS = {
     "diverging": "diverging",
@@ -41,10 +41,10 @@ class Chain:
 
 
 @dataclass(frozen=True)
-class Runner:
+class ChainPool:
     """Runs chains side by side, reports their progress, and stops them all when told to."""
 
-    pool: ThreadPoolExecutor
+    threads: ThreadPoolExecutor
     advance: Callable[[int], object]
 
     def run(
@@ -52,7 +52,7 @@ class Runner:
     ) -> list[Chain]:
         """Run a chain from each start, and return the last ``keep`` iterations of each."""
         models = [_as_nutpie_model(density, start) for start in starts]
-        return list(self.pool.map(functools.partial(self._chain, keep=keep, **options), models, seeds))
+        return list(self.threads.map(functools.partial(self._chain, keep=keep, **options), models, seeds))
 
     def _chain(self, model: Any, seed: int, keep: int, **options: Any) -> Chain:
         import nutpie
@@ -79,14 +79,14 @@ class Runner:
 
 
 @contextmanager
-def runner(cores: int, advance: Callable[[int], object]) -> Iterator[Runner]:
-    """Provide a runner whose chains end with the block, as they must after Ctrl-C."""
+def chain_pool(cores: int, advance: Callable[[int], object]) -> Iterator[ChainPool]:
+    """Provide a pool whose chains end with the block, as they must after Ctrl-C."""
     with interruption.scope() as join:
-        pool = ThreadPoolExecutor(cores, initializer=join)
+        threads = ThreadPoolExecutor(cores, initializer=join)
         try:
-            yield Runner(pool, advance)
+            yield ChainPool(threads, advance)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _read(draws: Any, stats: Any, keep: int) -> Chain:

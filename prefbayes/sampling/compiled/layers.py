@@ -1,0 +1,44 @@
+"""Changes of coordinates, as compiled layers around a log density.
+
+Each layer maps its own coordinates to those of the density inside it, adds the log Jacobian, and
+pulls the gradient back. The result is exact whatever the layer's constants; good constants make
+the posterior look like independent standard normals, on which NUTS is at its best.
+"""
+
+import functools
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from prefbayes.sampling.compiled.kernel import SIGNATURE, Density
+
+jit = functools.partial(numba.njit, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@functools.cache
+def _compiled(callback: Any) -> Any:
+    return numba.cfunc(SIGNATURE, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})(callback)
+
+
+def wrap(inner: Density, callback: Any, sizes: tuple[int, ...], arrays: list[np.ndarray]) -> Density:
+    """Put a layer around a density. Its table holds the inner density, the sizes, then the arrays."""
+    arrays = [np.ascontiguousarray(array) for array in arrays]
+    table = [inner.callback.address, inner.table.ctypes.data, *sizes, *(a.ctypes.data for a in arrays)]
+    return Density(_compiled(callback), np.array(table, dtype=np.int64), [inner, *arrays])
+
+
+@intrinsic
+def call_inner(_context: Any, table: Any, position: Any, gradient: Any, density: Any) -> Any:
+    """Call the density whose callback and table are the first two entries of a layer's table."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        entries = [builder.load(builder.gep(args[0], [ir.IntType(32)(i)])) for i in (0, 1)]
+        x, slopes = (context.make_array(signature.args[i])(context, builder, args[i]) for i in (1, 2))
+        arguments = [x.nitems, x.data, slopes.data, args[3], builder.inttoptr(entries[1], args[0].type)]
+        kind = ir.FunctionType(ir.IntType(64), [argument.type for argument in arguments])
+        return builder.call(builder.inttoptr(entries[0], kind.as_pointer()), arguments)
+
+    return numba.int64(table, position, gradient, density), generate
