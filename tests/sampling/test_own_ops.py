@@ -13,6 +13,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import special
 
+import prefbayes as pb
 from prefbayes.graphs import shared
 from prefbayes.sampling import nuts
 from prefbayes.sampling.compiled import kernel
@@ -47,6 +48,21 @@ def test_a_model_with_its_own_op_is_sampled():
     settings = Settings(seed=1, draws=500, tune=400, cores=2, progressbar=False)
     draws = nuts.sample(model, model.logp(), [], settings).values["x"][..., 0]
     assert abs(draws.mean() - np.sqrt(2 / np.pi)) < 4 * array_stats.mcse(draws)
+
+
+@pytest.mark.slow
+def test_a_form_with_its_own_op_fits_as_the_built_in_one_does():
+    data = pb.load_data("certainty_equivalents").query("id <= 4")
+    own = pb.Weighting("own", lambda p, gamma: own_ops.plain(2)(p ** (gamma / 2)), [pb.Parameter("gamma")])
+    twin = pb.Weighting("twin", lambda p, gamma: p**gamma, [pb.Parameter("gamma")])
+    first, second = (
+        pb.RDU("ce ~ lottery(high, p, low)", data, subject="id", pooling="complete", weighting=form)
+        .fit(seed=1, draws=400, tune=400, progressbar=False)
+        .idata.posterior["gamma"]
+        .to_numpy()
+        for form in (own, twin)
+    )
+    assert abs(first.mean() - second.mean()) < 4 * np.hypot(*map(array_stats.mcse, (first, second)))
 
 
 NEW_PROCESS = """

@@ -107,7 +107,9 @@ def bind(log_density: Tensor, parameters: Sequence[Tensor], shapes: Sequence[tup
             with suppress(_NeedsPythonError):
                 _CALLBACKS[key] = _load(key, log_density, parameters, data)
         if key not in _CALLBACKS:
-            held = dict(zip(data, map(shared, arrays), strict=True))
+            held = {
+                x: shared(a) for x, a in zip(data, arrays, strict=True) if isinstance(x, pt.TensorVariable)
+            }
             return _compile_with_nutpie(graph_replace(log_density, held), parameters, shapes)
     starts = np.cumsum([0, *(8 * np.prod(shape, dtype=int) for shape in shapes)])
     rows = [(start, *shape) for start, shape in zip(starts, shapes, strict=False)]
