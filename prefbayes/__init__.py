@@ -7,11 +7,11 @@ from prefbayes.datasets import load_data
 from prefbayes.display.tables import table
 from prefbayes.inputs.price_lists import price_list_intervals
 from prefbayes.messages import PrefbayesWarning
-from prefbayes.models.decision import DecisionModel
-from prefbayes.models.iv import IV
-from prefbayes.models.parameter_regression import ParameterRegression
-from prefbayes.models.presets import EU, RDU, Discounting, DualEU, ProspectTheory, QuasiHyperbolic
-from prefbayes.models.regression import Regression
+from prefbayes.models.decision.model import DecisionModel
+from prefbayes.models.decision.presets import EU, RDU, Discounting, DualEU, ProspectTheory, QuasiHyperbolic
+from prefbayes.models.iv.model import IV
+from prefbayes.models.regression.model import Regression
+from prefbayes.models.subjects.model import ParameterRegression
 from prefbayes.results.fit import Fit
 from prefbayes.sampling.classic import update_normal_mean
 from prefbayes.studies.comparison import compare

@@ -2,10 +2,11 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 _QUIET = ContextVar("quiet", default=False)
 
@@ -57,6 +58,22 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> ValueError:
     )
     hint = f" Did you mean {options[near[0]]!r}?" if near else ""
     return ValueError(f"Unknown {kind} {name!r}.{hint} Available: {listing(options.values(), 20) or 'none'}.")
+
+
+def require_known(kind: str, names: Iterable[object], known: Collection[Any]) -> None:
+    """Refuse the first of some names that doesn't exist."""
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
+
+
+def pick(
+    kind: str, names: str | Sequence[str] | None, known: Sequence[str], most: int | None = None
+) -> list[str]:
+    """Read an argument that takes one name or several, and by default the first so many that exist."""
+    wanted = list(known[:most] if names is None else [names] if isinstance(names, str) else names)
+    require_known(kind, wanted, known)
+    return wanted
 
 
 def choose[T](kind: str, name: object, options: Mapping[str, T]) -> T:

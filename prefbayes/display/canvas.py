@@ -19,6 +19,13 @@ SMALL_PANEL = (3.0, 2.2)
 DRAWS = 400
 """How many draws a band rests on. More would move its edge by less than a line's width."""
 
+_DOT: dict[str, Any] = {
+    "markersize": 6.5,
+    "markeredgecolor": "white",
+    "markeredgewidth": 0.6,
+    "linestyle": "none",
+}
+
 type Painter = Callable[..., Any]
 """Draws one panel, given ``ax=``."""
 
@@ -118,18 +125,8 @@ def bundle(ax: Axes, x: np.ndarray, curves: np.ndarray, label: str = "", colour:
 
 def dots(ax: Axes, x: Any, y: Any, label: str = "", style: int = 0, **look: Any) -> None:
     """Draw points that stand out from the lines beneath them."""
-    usual: dict[str, Any] = {
-        "color": COLOURS[style % len(COLOURS)],
-        "marker": MARKERS[style % len(MARKERS)],
-        "markersize": 6.5,
-    }
-    edge: dict[str, Any] = {
-        "markeredgecolor": "white",
-        "markeredgewidth": 0.6,
-        "linestyle": "none",
-        "zorder": 4,
-    }
-    ax.plot(x, y, label=plain(label), **(usual | edge | look))
+    look = _DOT | {"color": COLOURS[style % len(COLOURS)], "marker": MARKERS[style % len(MARKERS)]} | look
+    ax.plot(x, y, label=plain(label), **{"zorder": 4, **look})
 
 
 def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, label: str = "", colour: str = BLUE) -> None:

@@ -1,25 +1,23 @@
 """The answers beside what the model expects of them."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from prefbayes.core import prediction
+from prefbayes.core.definition import Definition
+from prefbayes.core.inference import Inference, prior_draws
 from prefbayes.display import canvas
+from prefbayes.draws import thin
 from prefbayes.inputs.distinct import distinct_rows
 from prefbayes.messages import unknown
-
-if TYPE_CHECKING:
-    from prefbayes.models.base import Model
-    from prefbayes.results.fit import Fit
 
 _REPLICATES, _SHOWN_REPLICATES = 200, 50
 _MOST_PROBABILITIES = 2_500_000
 _BINS, _MOST_CELLS, _ROWS_TO_A_CELL = 10, 200, 5
 
 
-def plot_predicted(fit: "Fit", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+def plot_predicted(fit: Inference, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
     """Draw observed against predicted answers, or shares of choices.
 
     Rows that showed the same thing are averaged. Where few did, choices are grouped into tenths by
@@ -27,7 +25,6 @@ def plot_predicted(fit: "Fit", *, prob: float = 0.95, ax: Axes | None = None) ->
 
     Parameters
     ----------
-    fit : Fit
     prob : float
         The probability in the bar of each average, which holds those of replicated experiments.
     ax : Axes, optional
@@ -35,53 +32,44 @@ def plot_predicted(fit: "Fit", *, prob: float = 0.95, ax: Axes | None = None) ->
     model = fit.model
     if not model.has_answers:
         raise ValueError("The model has no answers to set beside its predictions.")
-    means, simulated = fit.replicates(_REPLICATES)
+    means, simulated = prediction.replicates(fit, _REPLICATES)
     predicted, observed, ax = means.mean(axis=0), model.outcome.points, canvas.panel(ax)
     cells, unit = _cells(fit, predicted)
     if cells is None:
         canvas.cloud(ax, predicted, observed)
     else:
-        averages = (
-            pd.DataFrame(np.vstack([predicted, observed, simulated]).T).groupby(cells).mean().to_numpy().T
-        )
+        averages = pd.DataFrame(np.c_[predicted, observed, simulated.T]).groupby(cells).mean().to_numpy().T
         canvas.dots(ax, averages[0], averages[1], unit)
-        ax.hlines(
-            averages[1],
-            *canvas.interval(averages[2:], prob),
-            color=canvas.BLUE,
-            alpha=0.45,
-            linewidth=1.2,
-            label=f"{canvas.percent(prob)} predictive interval",
-        )
+        bars, label = canvas.interval(averages[2:], prob), f"{canvas.percent(prob)} predictive interval"
+        ax.hlines(averages[1], *bars, color=canvas.BLUE, alpha=0.45, linewidth=1.2, label=label)
     canvas.diagonal(ax)
     what = f"share of {_event(model)}" if model.outcome.kind == "binary" else _answer(model)
     predicted_what = "equivalent" if model.outcome.kind == "interval" else what
     return canvas.finish(ax, "Observed and predicted", f"Predicted {predicted_what}", f"Observed {what}")
 
 
-def _event(model: "Model") -> str:
+def _event(model: Definition) -> str:
     label = model.outcome.label
     return label if label.endswith("]") else f"{label} = 1"
 
 
-def _answer(model: "Model") -> str:
+def _answer(model: Definition) -> str:
     return "middle of the interval" if model.outcome.kind == "interval" else model.outcome.label
 
 
-def _cells(fit: "Fit", predicted: np.ndarray) -> tuple[np.ndarray | None, str]:
+def _cells(fit: Inference, predicted: np.ndarray) -> tuple[np.ndarray | None, str]:
     """Group the rows whose answers are averaged, and say what a group is."""
-    model, is_task = fit.model, hasattr(fit.model, "preferences")
-    columns = list(fit.preferences.model.task.option_columns if is_task else model.predictors)
-    first, cells = distinct_rows(model.data[columns])
+    model = fit.model
+    first, cells = distinct_rows(model.data[list(model.law.columns if model.has_task else model.predictors)])
     if len(first) <= _MOST_CELLS and np.median(np.bincount(cells)) >= _ROWS_TO_A_CELL:
-        return cells, "mean of one task" if is_task else "mean of like rows"
+        return cells, "mean of one task" if model.has_task else "mean of like rows"
     if model.outcome.kind != "binary":
         return None, ""
     edges = np.quantile(predicted, np.linspace(0, 1, _BINS + 1)[1:-1])
     return np.searchsorted(edges, predicted), "a tenth of the rows"
 
 
-def plot_predictive(fit: "Fit", *, ax: Axes | None = None) -> Axes:
+def plot_predictive(fit: Inference, *, ax: Axes | None = None) -> Axes:
     """Draw the distribution of replicated answers over that of the observed ones.
 
     A binary model's is drawn on the probability scale. A fit with ``prior_only=True`` gives the prior
@@ -92,7 +80,7 @@ def plot_predictive(fit: "Fit", *, ax: Axes | None = None) -> Axes:
     if model.outcome.kind == "binary":
         _draw_probabilities(ax, fit)
         return canvas.finish(ax, title, f"Probability of {_event(model)}", "Density", "upper center")
-    simulated, observed = fit.replicates(_SHOWN_REPLICATES)[1], model.outcome.points
+    simulated, observed = prediction.replicates(fit, _SHOWN_REPLICATES)[1], model.outcome.points
     # A few wild replicates must not squeeze the rest into a corner.
     ends = list(np.median(np.nanquantile(simulated, [0.01, 0.99], axis=1, method="nearest"), axis=1))
     ends += [observed.min(), observed.max()] if model.has_answers else []
@@ -105,9 +93,9 @@ def plot_predictive(fit: "Fit", *, ax: Axes | None = None) -> Axes:
     return canvas.finish(ax, title, _answer(model), "Share at or below", "lower right")
 
 
-def plot_prior_predictive(fit: "Fit", *, ax: Axes | None = None) -> Axes:
+def plot_prior_predictive(fit: Inference, *, ax: Axes | None = None) -> Axes:
     """Draw what the priors alone expect of the answers; see `plot_predictive`."""
-    prior = fit.model.fit(prior_only=True, seed=fit.settings.seed, draws=1000, chains=1, progressbar=False)
+    prior = prior_draws(fit.model, fit.settings.seed, 1000)
     return plot_predictive(prior, ax=ax)
 
 
@@ -115,15 +103,12 @@ def _cumulative(answers: np.ndarray, grid: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(answers), grid, side="right") / len(answers)
 
 
-def _draw_probabilities(ax: Axes, fit: "Fit") -> None:
+def _draw_probabilities(ax: Axes, fit: Inference) -> None:
     most = max(_REPLICATES, _MOST_PROBABILITIES // len(fit.model.data))
-    means, edges = fit.replicates(most)[0], np.linspace(0, 1, 21)
+    means, edges = prediction.replicates(fit, most)[0], np.linspace(0, 1, 21)
     answers = fit.model.outcome.points
-    parts = (
-        {"": means}
-        if fit.settings.prior_only
-        else {f"observed {y:g}": means[:, answers == y] for y in np.unique(answers)[::-1]}
-    )
+    by_answer = {f"observed {y:g}": means[:, answers == y] for y in np.unique(answers)[::-1]}
+    parts = {"": means} if fit.settings.prior_only else by_answer
     for style, (label, part) in enumerate(parts.items()):
         density, colour = np.histogram(part, edges, density=True)[0], canvas.COLOURS[style]
         ax.stairs(density, edges, color=colour, alpha=0.2, fill=True)
@@ -131,20 +116,19 @@ def _draw_probabilities(ax: Axes, fit: "Fit") -> None:
     ax.margins(y=0.25)
 
 
-def numeric_predictors(model: "Model") -> list[str]:
+def numeric_predictors(model: Definition) -> list[str]:
     """Name the predictors that a line can be drawn along."""
     columns = [name for name in model.predictors if name not in model.factors]
     return [name for name in columns if model.data[name].dtype.kind in "if"]
 
 
 def plot_effect(
-    fit: "Fit", *, x: str | None = None, points: bool = True, prob: float = 0.95, ax: Axes | None = None
+    fit: Inference, *, x: str | None = None, points: bool = True, prob: float = 0.95, ax: Axes | None = None
 ) -> Axes:
     """Draw the expected answer along one predictor, averaged over the other columns of the rows used.
 
     Parameters
     ----------
-    fit : Fit
     x : str, optional
         A column of numbers. By default the first predictor.
     points : bool
@@ -156,11 +140,11 @@ def plot_effect(
     x = next(iter(known), None) if x is None else x
     if x is None or x not in known:
         raise unknown("predictor of numbers", x, known)
-    column, draws = model.data[x].to_numpy(float), fit.thinned(canvas.DRAWS)
+    column, draws = model.data[x].to_numpy(float), thin(fit.draws, canvas.DRAWS)
     grid = np.unique(column)
     if len(grid) > 25:  # Otherwise the column may be a factor, which has no values between its own.
         grid = np.unique(np.quantile(grid, np.linspace(0, 1, 25), method="nearest"))
-    curves = np.column_stack([model.at(draws, model.outcome.label, {x: value}) for value in grid])
+    curves = np.column_stack([prediction.average_answer(model, draws, {x: value}) for value in grid])
     ax = canvas.panel(ax)
     canvas.band(ax, grid, curves, prob, "")
     if points and model.has_answers:

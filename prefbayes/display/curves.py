@@ -1,29 +1,25 @@
 """Weighting, utility and discount curves, for the population, for groups or for chosen subjects."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from prefbayes.core.definition import Definition
+from prefbayes.core.inference import Inference
 from prefbayes.display import canvas
 from prefbayes.display.implied import implied_points
+from prefbayes.draws import Draws, thin
 from prefbayes.inputs import table
 from prefbayes.messages import listing, unknown
-
-if TYPE_CHECKING:
-    from prefbayes.models.decision import DecisionModel
-    from prefbayes.models.preferences import Values
-    from prefbayes.results.fit import Fit
-    from prefbayes.results.posterior import Draws
+from prefbayes.parameters.sets import Natural
 
 _EVERYONE = "estimate"
 _MOST_BACKGROUND = 150
 _MOST_DEFAULT_GROUPS = 3
-_STEPS = (1 - np.cos(np.linspace(0, np.pi, 101))) / 2  # closer at the ends, where curves are steep
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,37 +27,12 @@ class _Who:
     """Whose curve it is: a label, their parameters, and the rows that they answered."""
 
     label: str
-    values: "Values"
+    values: Natural
     rows: np.ndarray
 
 
-@dataclass(frozen=True, eq=False)
-class _Frame:
-    """What a kind of curve is drawn on."""
-
-    title: str
-    x_label: str
-    y_label: str
-    grid: np.ndarray
-    neutral: np.ndarray | None
-    legend: str
-
-
-def available(fit: "Fit") -> list[str]:
-    """Name the curves that a fit has something to say about."""
-    model = fit.preferences.model
-    theory, amounts = model.theory, _amounts(model)
-    kinds = (
-        ["discount"] if theory.discount else ["weighting"] * bool(amounts.max() > 0 or not theory.prospect)
-    )
-    has_own = bool(theory.weighting and set(theory.separate) & set(theory.weighting.names))
-    if theory.prospect and amounts.min() < 0 and (has_own or not kinds):
-        kinds.append("loss_weighting")
-    return [kind for kind in (*kinds, "utility") if _parameters(model, kind) and not _missing(model, kind)]
-
-
 def plot_curve(
-    fit: "Fit",
+    fit: Inference,
     kind: str,
     *,
     by: str | None = None,
@@ -77,7 +48,6 @@ def plot_curve(
 
     Parameters
     ----------
-    fit : Fit
     kind : {"weighting", "loss_weighting", "utility", "discount"}
     by : str, optional
         A covariate, for the typical subject's curve at each of its values.
@@ -95,98 +65,53 @@ def plot_curve(
         The probability in the pointwise band.
     ax : Axes, optional
     """
-    model, sample = fit.preferences.model, fit.thinned(canvas.DRAWS)
-    if (kind == "discount") != bool(model.theory.discount) and kind != "utility":
-        raise ValueError(f"{model.title} has no {kind} curve. It has {listing(available(fit)) or 'none'}.")
-    for name in _missing(model, kind):
-        raise ValueError(f"This curve needs {name}, which the model left out because {model.left_out[name]}.")
-    frame, people = _frame(model, kind), _people(model, kind, sample, by, at, subjects)
-    evaluate, ax = partial(_evaluate, model, kind, frame.grid), canvas.panel(ax)
-    if frame.neutral is not None:
-        ax.plot(frame.grid, frame.neutral, color=canvas.INK, linewidth=0.8, linestyle=":", zorder=1.8)
+    model, sample, implications = fit.model, thin(fit.draws, canvas.DRAWS), fit.model.implications
+    if kind not in implications.curves:
+        raise ValueError(
+            f"{model.title} has no {kind} curve. It has {listing(implications.informed_curves) or 'none'}."
+        )
+    curve, people = implications.curves[kind], _people(model, kind, sample, by, at, subjects)
+    implications.require_parameters(curve.shape)
+    ax, grid = canvas.panel(ax), curve.grid
+
+    def as_drawn(heights: np.ndarray) -> np.ndarray:
+        return _rescaled(grid, heights) if curve.is_rescaled else heights
+
+    if curve.neutral is not None:
+        ax.plot(grid, as_drawn(curve.neutral), color=canvas.INK, linewidth=0.8, linestyle=":", zorder=1.8)
     for style, who in enumerate(people):
-        curves = evaluate(who.values)[:, 0]
+        curves = as_drawn(implications.curve(kind, grid, who.values))[:, 0]
         label = "prior" if fit.settings.prior_only and who.label == _EVERYONE else who.label
         if draws:
             chosen = np.linspace(0, len(curves) - 1, min(draws, len(curves))).astype(int)
-            canvas.bundle(ax, frame.grid, curves[chosen], label, canvas.COLOURS[style % len(canvas.COLOURS)])
+            canvas.bundle(ax, grid, curves[chosen], label, canvas.COLOURS[style % len(canvas.COLOURS)])
         else:
-            canvas.band(ax, frame.grid, curves, prob, label, style)
+            canvas.band(ax, grid, curves, prob, label, style)
     if subjects is None and (individuals or not people) and _varies(model, kind):
-        everyone = model.preferences.of_subjects(fit.thinned(60))
         step = -(-len(model.by_subject[1]) // _MOST_BACKGROUND)
-        means = evaluate({name: value[:, ::step] for name, value in everyone.items()}).mean(axis=0)
-        label = "each subject" if step == 1 else f"one subject in {step}"
-        canvas.bundle(ax, frame.grid, means, label, canvas.GREY if people else canvas.BLUE)
-    if points and kind != "utility" and model.has_answers and not fit.settings.prior_only:
+        some = implications.of_subjects(thin(fit.draws, 60), model.by_subject[1][::step])
+        means, label = as_drawn(implications.curve(kind, grid, some)).mean(axis=0), f"one subject in {step}"
+        colour = canvas.GREY if people else canvas.BLUE
+        canvas.bundle(ax, grid, means, label if step > 1 else "each subject", colour)
+    if points and curve.weighted and model.has_answers and not fit.settings.prior_only:
         _draw_points(ax, model, kind, people, sample)
-    if kind == "discount":
-        canvas.dots(ax, [0], [1], color=canvas.INK, markersize=4)
+    if curve.origin:
+        canvas.dots(ax, *np.reshape(curve.origin, (2, 1)), color=canvas.INK, markersize=4)
         ax.set_ylim(0, np.clip(ax.get_ylim()[1], 1.05, 2))
-    prior = ", prior" if fit.settings.prior_only else ""
-    return canvas.finish(ax, frame.title + prior, frame.x_label, frame.y_label, frame.legend)
+    y_label = curve.y_label + "".join(f", without {n}" for n in curve.factor if n in implications.left_out)
+    title = curve.title + ", prior" * fit.settings.prior_only
+    return canvas.finish(ax, title, curve.x_label, y_label, "lower left" if curve.origin else "upper left")
 
 
-def _amounts(model: "DecisionModel") -> np.ndarray:
-    return np.hstack([option.outcomes for option in model.shown])
+def _varies(model: Definition, kind: str) -> bool:
+    return bool(set(model.implications.behind(kind)) & set(model.by_subject[0]))
 
 
-def _form_parameters(model: "DecisionModel", kind: str) -> list[str]:
-    """Name the parameters of a curve's form, on the sides of zero that it is drawn on."""
-    theory, amounts = model.theory, _amounts(model)
-    if kind != "utility":
-        return theory.names_in(theory.discount or theory.weighting, kind == "loss_weighting")
-    sides = [False] * bool(amounts.max() > 0) + [True] * bool(amounts.min() < 0)
-    return [name for losses in sides for name in theory.names_in(theory.utility, losses)]
-
-
-def _factor(model: "DecisionModel", kind: str) -> list[str]:
-    """Name the parameter, if any, that only multiplies a part of the curve."""
-    theory = model.theory
-    if kind == "utility":
-        return ["lambda"] if theory.prospect and _amounts(model).min() < 0 else []
-    return [theory.discount.jump.name] if theory.discount and theory.discount.jump else []
-
-
-def _parameters(model: "DecisionModel", kind: str) -> list[str]:
-    names = [*_form_parameters(model, kind), *_factor(model, kind)]
-    return [name for name in names if name not in model.left_out]
-
-
-def _missing(model: "DecisionModel", kind: str) -> list[str]:
-    return [name for name in _form_parameters(model, kind) if name in model.left_out]
-
-
-def _varies(model: "DecisionModel", kind: str) -> bool:
-    return bool(set(_parameters(model, kind)) & set(model.by_subject[0]))
-
-
-def _covariates(model: "DecisionModel", names: Sequence[str]) -> list[str]:
+def _covariates(model: Definition, names: Iterable[str]) -> list[str]:
     """Name the columns whose coefficients move some parameters."""
-    designs = [design for name in names if (design := model.population.plans[name].design)]
-    columns = [column for design in designs for column in design.formula.columns]
+    predictors = filter(None, (model.parameters.traits[name].predictor for name in names))
+    columns = [column for predictor in predictors for column in predictor.design.formula.columns]
     return [column for column in dict.fromkeys(columns) if column not in model.factors]
-
-
-def _frame(model: "DecisionModel", kind: str) -> _Frame:
-    unknown_factor = "".join(f", without {name}" for name in _factor(model, kind) if name in model.left_out)
-    if kind == "discount":
-        longest = max(float(option.delay.max()) for option in model.shown)  # type: ignore[union-attr]
-        grid = longest * np.linspace(1e-3, 1, 101) ** 2
-        return _Frame(
-            "Discounting", "Delay t", f"Discount factor D(t){unknown_factor}", grid, None, "lower left"
-        )
-    if kind == "utility":
-        amounts, is_positive = _amounts(model), model.theory.utility.domain == "positive"
-        low, high = amounts.min() if is_positive else min(amounts.min(), 0), max(amounts.max(), 0)
-        grid = np.union1d(low * _STEPS, high * _STEPS) if low < 0 else low + (high - low) * _STEPS
-        label = f"Utility u(x), rescaled{unknown_factor}"
-        return _Frame("Utility", "Amount x", label, grid, _rescaled(grid, grid), "upper left")
-    has_two = model.theory.prospect and model.theory.separate
-    side = ", losses" if kind == "loss_weighting" else ", gains" if has_two else ""
-    return _Frame(
-        f"Probability weighting{side}", "Probability p", "Weight w(p)", _STEPS, _STEPS, "upper left"
-    )
 
 
 def _rescaled(grid: np.ndarray, utilities: np.ndarray) -> np.ndarray:
@@ -195,52 +120,45 @@ def _rescaled(grid: np.ndarray, utilities: np.ndarray) -> np.ndarray:
     return shifted / np.abs(shifted[..., [-1 if grid[-1] > 0 else 0]])
 
 
-def _evaluate(model: "DecisionModel", kind: str, grid: np.ndarray, values: "Values") -> np.ndarray:
-    curves = model.preferences.curve(kind, grid, values)
-    return _rescaled(grid, curves) if kind == "utility" else curves
-
-
-def _people(
-    model: "DecisionModel", kind: str, draws: "Draws", by: str | None, at: Any, subjects: Sequence[Any] | None
-) -> list[_Who]:
-    preferences = model.preferences
+def _people(model: Definition, kind: str, draws: Draws, by: str | None, at: Any, subjects: Any) -> list[_Who]:
+    implications = model.implications
     if subjects is not None:
         if by or at:
             raise ValueError(
                 "by= and at= set the typical subject's covariates. Real subjects have their own."
             )
         ids = pd.Series(subjects).tolist()
-        own, (codes, known) = preferences.of_subjects(draws, ids), model.population.subjects
+        own, (codes, known) = implications.of_subjects(draws, ids), model.parameters.subjects
         places = table.positions(pd.DataFrame({"id": ids}), "id", known)
         return [
             _Who(f"{model.subject} {label}", {name: v[:, [i]] for name, v in own.items()}, codes == places[i])
             for i, label in enumerate(ids)
         ]
-    if set(_parameters(model, kind)) & set(model.unpooled):
+    if set(model.implications.behind(kind)) & set(model.parameters.unpooled):
         if by or at:
             raise ValueError("Without pooling there is no typical subject. Choose some with subjects=.")
         return []
-    shared = "at mean covariates" if _covariates(model, _parameters(model, kind)) else _EVERYONE
+    shared = "at mean covariates" if _covariates(model, model.implications.behind(kind)) else _EVERYONE
     alone = "typical subject" if _varies(model, kind) else shared
     return [
         _Who(
             ", ".join(f"{column} = {value}" for column, value in setting.items()) or alone,
-            preferences.typical(draws, setting),
+            implications.typical(draws, setting),
             (model.data[list(setting)] == pd.Series(setting, dtype=object)).all(axis=1).to_numpy(bool),
         )
         for setting in _settings(model, kind, by, at)
     ]
 
 
-def _settings(model: "DecisionModel", kind: str, by: str | None, at: Any) -> list[Mapping[str, Any]]:
+def _settings(model: Definition, kind: str, by: str | None, at: Any) -> list[Mapping[str, Any]]:
     """List the covariates of each curve. One covariate of few values splits the curve unasked."""
     settings = [at] if isinstance(at, Mapping) else list(at or [{}])
-    own = _covariates(model, _parameters(model, kind))
+    own = _covariates(model, model.implications.behind(kind))
     if by is None and at is None and len(own) == 1 and model.data[own[0]].nunique() <= _MOST_DEFAULT_GROUPS:
         by = own[0]
     if by is None:
         return settings
-    if by not in (known := _covariates(model, list(model.population.plans))):
+    if by not in (known := _covariates(model, model.parameters.traits)):
         raise unknown("covariate in formulas=", by, known)
     levels = table.labels(model.data, by)[1]
     if len(levels) > len(canvas.COLOURS):
@@ -248,19 +166,17 @@ def _settings(model: "DecisionModel", kind: str, by: str | None, at: Any) -> lis
     return [{**setting, by: level} for setting in settings for level in levels]
 
 
-def _utility(model: "DecisionModel", values: "Values") -> Callable[[np.ndarray], np.ndarray]:
+def _utility(model: Definition, values: Natural) -> Callable[[np.ndarray], np.ndarray]:
     """Give the utility function at the median of some parameters."""
     middle = {name: np.median(value).reshape(1, 1) for name, value in values.items()}
-    return lambda amounts: model.preferences.curve("utility", amounts, middle)[0, 0]
+    return lambda amounts: model.implications.curve("utility", amounts, middle)[0, 0]
 
 
-def _draw_points(ax: Axes, model: "DecisionModel", kind: str, people: Sequence[_Who], draws: "Draws") -> None:
+def _draw_points(ax: Axes, model: Definition, kind: str, people: Sequence[_Who], draws: Draws) -> None:
     # The typical subject lacks any unpooled parameter, for which the median subject's stands in.
-    unpooled = model.preferences.of_subjects(draws) if model.unpooled else {}
-    found = [
-        implied_points(model, kind, who.rows, _utility(model, {**unpooled, **who.values}))
-        for who in people or [_Who("", {}, np.ones(len(model.data), bool))]
-    ]
+    unpooled = model.implications.of_subjects(draws) if model.parameters.unpooled else {}
+    each, curve = people or [_Who("", {}, np.ones(len(model.data), bool))], model.implications.curves[kind]
+    found = [implied_points(model, curve, w.rows, _utility(model, {**unpooled, **w.values})) for w in each]
     neutral: dict[str, Any] = {} if len(people) == 1 else {"color": canvas.INK}
     for style, (x, y) in enumerate(found):
         canvas.dots(ax, x, y, style=style, **({} if people else neutral))

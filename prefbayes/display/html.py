@@ -6,7 +6,7 @@ import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import matplotlib.pyplot as plt
@@ -14,11 +14,10 @@ import pandas as pd
 from matplotlib import mathtext
 from matplotlib.font_manager import FontProperties
 
+from prefbayes.core import diagnostics
+from prefbayes.core.definition import Definition
+from prefbayes.core.inference import Inference
 from prefbayes.display import plots, posteriors, text
-
-if TYPE_CHECKING:
-    from prefbayes.models.base import Model
-    from prefbayes.results.fit import Fit
 
 
 def _data_address(kind: str, content: io.BytesIO) -> str:
@@ -49,24 +48,24 @@ _PAGES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_PAGES.globals |= {"text": text, "cell": _cell, "typeset": _typeset}
+_PAGES.globals |= {"text": text, "diagnostics": diagnostics, "cell": _cell, "typeset": _typeset}
 
 
 def _parts() -> Any:
     return _PAGES.get_template("parts.html").module
 
 
-def model_html(model: "Model") -> str:
+def model_html(model: Definition) -> str:
     """Write a model's equations, priors and notes for a notebook."""
     return str(_parts().model_card(model))
 
 
-def fit_html(fit: "Fit") -> str:
+def fit_html(fit: Inference) -> str:
     """Write a fit's estimates, and any reason to doubt them, for a notebook."""
     return str(_parts().fit_card(fit))
 
 
-def write_report(fit: "Fit", path: str | os.PathLike[str]) -> None:
+def write_report(fit: Inference, path: str | os.PathLike[str]) -> None:
     """Write one page with a fit's methods, estimates, diagnostics, notes and plots."""
     with plt.ioff():
         figures = {kind: _picture(fit, kind) for kind in _kinds(fit)}
@@ -74,7 +73,7 @@ def write_report(fit: "Fit", path: str | os.PathLike[str]) -> None:
     Path(path).write_text(page, encoding="utf-8")
 
 
-def _kinds(fit: "Fit") -> Iterator[str]:
+def _kinds(fit: Inference) -> Iterator[str]:
     yield from ("overview", "trace")
     if fit.model.by_subject[0]:
         yield "subjects"
@@ -82,7 +81,7 @@ def _kinds(fit: "Fit") -> Iterator[str]:
         yield "prior_posterior"
 
 
-def _picture(fit: "Fit", kind: str) -> dict[str, Any]:
+def _picture(fit: Inference, kind: str) -> dict[str, Any]:
     figure: Any = plots.plot_fit(fit, kind).figure
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=150)

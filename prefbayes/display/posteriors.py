@@ -2,37 +2,40 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from prefbayes.core.diagnostics import transitions
+from prefbayes.core.inference import Inference
 from prefbayes.display import canvas
 from prefbayes.display.text import number
-from prefbayes.messages import unknown
-
-if TYPE_CHECKING:
-    from prefbayes.results.fit import Fit
-    from prefbayes.results.hypotheses import Hypothesis
+from prefbayes.messages import pick
+from prefbayes.parameters.quantities import Role
+from prefbayes.parameters.variables import log_density
 
 type Names = str | Sequence[str] | None
 
 MOST_PANELS = 16
+_SHADE: dict[str, Any] = {"color": canvas.BLUE, "alpha": 0.25, "linewidth": 0}
 _MOST_INTERVALS = 30
 
 
-def chosen(fit: "Fit", names: Names, most: int = MOST_PANELS) -> dict[str, np.ndarray]:
+def chosen(fit: Inference, names: Names, most: int = MOST_PANELS) -> dict[str, np.ndarray]:
     """Give the (chain, draw) arrays asked for, or else the first few, with factors' levels cut first."""
     if names is not None:
         return fit.scalars(names)
     values = fit.population or fit.scalars(list(fit.convergence.index))
-    kept = set(sorted(values, key=lambda name: name.endswith("]"))[:most])
+    kept = set(sorted(values, key=lambda name: name not in fit.draws)[:most])
     return {name: draws for name, draws in values.items() if name in kept}
 
 
-def plot_estimates(fit: "Fit", *, names: Names = None, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+def plot_estimates(
+    fit: Inference, *, names: Names = None, prob: float = 0.95, ax: Axes | None = None
+) -> Axes:
     """Draw posterior means and intervals on one axis. By default, of the population's parameters."""
     values = chosen(fit, names, _MOST_INTERVALS)
     draws = np.column_stack([array.ravel() for array in values.values()])
@@ -42,92 +45,76 @@ def plot_estimates(fit: "Fit", *, names: Names = None, prob: float = 0.95, ax: A
     return canvas.finish(ax, "Estimates", f"Mean and {canvas.percent(prob)} interval")
 
 
+def plot_slopes(fit: Inference, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+    """Leave out intercepts and scales, which would dwarf the slopes on a shared axis."""
+    every, keys = list(chosen(fit, None, 24)), fit.model.parameters.keys
+    quantities = [keys[name] for name in fit.model.reported if name in keys]
+    terms = [q.name for q in quantities if q.role is not Role.SD and q.term not in ("", "Intercept")]
+    slopes = fit.scalars(terms)
+    return plot_estimates(fit, names=[name for name in every if name in slopes] or every, prob=prob, ax=ax)
+
+
 def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     from arviz_stats.base import array_stats
 
     return array_stats.kde(draws.ravel().astype(float))[:2]
 
 
-def draw_posterior(
-    draws: np.ndarray,
-    name: str,
-    prob: float = 0.95,
-    marks: Mapping[str, float] | None = None,
-    ax: Axes | None = None,
-) -> Axes:
+def draw_posterior(draws: np.ndarray, name: str, prob: float, marks: Mapping[str, float], ax: Any) -> Axes:
     """Draw one quantity's density, with its interval shaded and any values to compare it with."""
     if not np.ptp(draws):
         raise ValueError(f"{name} is {draws.flat[0]:g} in every draw, so it has no density to draw.")
     (grid, density), (lower, upper) = _density(draws), canvas.interval(draws.ravel(), prob)
     ax, inside = canvas.panel(ax, (5, 3.2)), np.linspace(lower, upper, 200)
     ax.plot(grid, density, color=canvas.BLUE, linewidth=2)
-    ax.fill_between(
-        inside,
-        np.interp(inside, grid, density),
-        color=canvas.BLUE,
-        alpha=0.25,
-        linewidth=0,
-        label=f"{canvas.percent(prob)} interval, {number(lower)} to {number(upper)}",
-    )
-    for style, (label, value) in enumerate((marks or {}).items(), 1):
-        ax.plot(
-            [value] * 2,
-            [0, density.max()],
-            color=canvas.COLOURS[style],
-            linestyle=canvas.DASHES[style],
-            label=f"{label} {number(value)}",
-        )
-    ax.set(yticks=[], ylim=(0, density.max() * (1.3 + 0.12 * len(marks or {}))))
+    label = f"{canvas.percent(prob)} interval, {number(lower)} to {number(upper)}"
+    ax.fill_between(inside, np.interp(inside, grid, density), **_SHADE, label=label)
+    for style, (label, value) in enumerate((marks).items(), 1):
+        look: dict[str, Any] = {"color": canvas.COLOURS[style], "linestyle": canvas.DASHES[style]}
+        ax.plot([value] * 2, [0, density.max()], label=f"{label} {number(value)}", **look)
+    ax.set(yticks=[], ylim=(0, density.max() * (1.3 + 0.12 * len(marks))))
     return canvas.finish(ax, "", name, "Density", "upper left")
 
 
-def plot_hypothesis(hypothesis: "Hypothesis", *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
+def plot_density(fit: Inference, name: str, title: str, marks: Any, prob: float, ax: Axes) -> Axes:
+    """Draw one quantity's posterior under a title, beside values to compare it with."""
+    ax = draw_posterior(fit.draws[name], name, prob, marks, ax)
+    return canvas.finish(ax, title, name, "Density", "upper left")
+
+
+def plot_hypothesis(
+    draws: np.ndarray, quantity: str, title: str, rope: Any, *, prob: float = 0.95, ax: Axes | None = None
+) -> Axes:
     """Draw the posterior of a hypothesis's quantity, with its interval and any ROPE."""
-    if hypothesis.draws is None:
-        raise ValueError(f"{hypothesis.text!r} is a compound statement, which has no one quantity to draw.")
-    ax = draw_posterior(hypothesis.draws, hypothesis.quantity, prob, ax=ax)
-    if hypothesis.rope:
-        ax.axvspan(
-            *hypothesis.rope,
-            ymax=0.76,
-            facecolor="none",
-            edgecolor=canvas.RED,
-            hatch="//",
-            linewidth=0.8,
-            label="ROPE, {:g} to {:g}".format(*hypothesis.rope),
-        )
-    title = f"P({hypothesis.text}) = {hypothesis.probability:.3f}"
-    return canvas.finish(ax, title, hypothesis.quantity, "Density", "upper left")
+    ax = draw_posterior(draws, quantity, prob, {}, ax)
+    if rope:
+        look: dict[str, Any] = {"facecolor": "none", "edgecolor": canvas.RED, "hatch": "//", "linewidth": 0.8}
+        ax.axvspan(rope[0], rope[1], ymax=0.76, label="ROPE, {:g} to {:g}".format(*rope), **look)
+    return canvas.finish(ax, title, quantity, "Density", "upper left")
 
 
-def plot_prior_posterior(fit: "Fit", *, names: Names = None, ax: Axes | None = None) -> Axes | Figure:
+def plot_prior_posterior(fit: Inference, *, names: Names = None, ax: Axes | None = None) -> Axes | Figure:
     """Draw each posterior over its prior. The names are the rows of ``model.prior_table()``.
 
     A prior far wider than the posterior is shown near the posterior only, at its true height.
     """
-    priors, known = fit.model.prior_draws(fit.settings.seed), with_priors(fit)
-    wanted = known[:MOST_PANELS] if names is None else [names] if isinstance(names, str) else names
-    for name in set(wanted) - set(known):
-        raise unknown("single parameter with a prior of its own", name, known)
+    priors, known = fit.prior_draws, with_priors(fit)
+    wanted = pick("single parameter with a prior of its own", names, known, MOST_PANELS)
     if not wanted:
         raise ValueError("Every prior of this model is shared by many values. See fit.plot('subjects').")
     painters = [partial(_prior_posterior, fit, name, priors.get(name), name == wanted[0]) for name in wanted]
     return canvas.one_or_many(painters, ax, canvas.SMALL_PANEL)
 
 
-def with_priors(fit: "Fit") -> list[str]:
+def with_priors(fit: Inference) -> list[str]:
     """Name the single numbers that have a prior."""
-    return [
-        name for name, slot in fit.model.priors.items() if not slot.is_fixed and fit.draws[name].ndim == 1
-    ]
+    return [name for name, each in fit.model.priors.items() if not (each.is_fixed or each.dimension)]
 
 
-def _prior_posterior(
-    fit: "Fit", name: str, prior: np.ndarray | None, has_legend: bool, ax: Axes | None
-) -> Axes:
+def _prior_posterior(fit: Inference, name: str, prior: Any, has_legend: bool, ax: Axes | None) -> Axes:
     ax, (grid, density) = canvas.panel(ax, (5, 3.2)), _density(fit.draws[name])
     ax.plot(grid, density, color=canvas.BLUE, linewidth=1.8, label="posterior")
-    ax.fill_between(grid, density, color=canvas.BLUE, alpha=0.25, linewidth=0)
+    ax.fill_between(grid, density, **_SHADE)
     if prior is not None:
         # The exact density, since a smoothed sample of a heavy-tailed prior is far from it.
         reach, (low, high) = 3 * np.ptp(grid), np.quantile(prior, [0.005, 0.995], method="nearest")
@@ -136,8 +123,8 @@ def _prior_posterior(
         wide = np.linspace(
             np.clip(low, grid[0] - reach, grid[0]), np.clip(high, grid[-1], grid[-1] + reach), 400
         )
-        log_density = fit.model.log_prior(name, wide)
-        shape = np.exp(log_density - log_density.max())
+        logs = log_density(fit.model.priors[name], wide)
+        shape = np.exp(logs - logs.max())
         mass = np.mean((prior >= wide[0]) & (prior <= wide[-1]))
         ax.plot(
             wide, shape * mass / np.trapezoid(shape, wide), color=canvas.RED, linestyle="--", label="prior"
@@ -149,7 +136,7 @@ def _prior_posterior(
 
 
 def _by_arviz(
-    fit: "Fit", plot: str, values: Mapping[str, np.ndarray], size: tuple[float, float], **options: Any
+    fit: Inference, plot: str, values: Mapping[str, np.ndarray], size: tuple[float, float], **options: Any
 ) -> Figure:
     """Hand ArviZ some draws, under names that stay text."""
     import arviz_plots
@@ -158,7 +145,7 @@ def _by_arviz(
         {canvas.plain(name).replace("/", "÷"): (("chain", "draw"), v) for name, v in values.items()}
     )
     groups = {"posterior": posterior.assign_coords({dim: range(n) for dim, n in posterior.sizes.items()})}
-    if fit.divergences:
+    if transitions(fit)[0]:
         groups["sample_stats"] = fit.idata["sample_stats"].to_dataset()[["diverging"]]
     figure_options = canvas.FIGURE | {"figsize": size, "figsize_units": "inches"}
     collection = getattr(arviz_plots, plot)(
@@ -174,7 +161,7 @@ def _by_arviz(
     return figure
 
 
-def plot_trace(fit: "Fit", *, names: Names = None) -> Figure:
+def plot_trace(fit: Inference, *, names: Names = None) -> Figure:
     """Draw each chain's path with ArviZ. A tick at the foot marks a divergence."""
     values = chosen(fit, names)
     rows, columns = canvas.layout(len(values), 3)
@@ -191,7 +178,7 @@ def plot_trace(fit: "Fit", *, names: Names = None) -> Figure:
     )
 
 
-def plot_posterior(fit: "Fit", *, names: Names = None, prob: float = 0.95) -> Figure:
+def plot_posterior(fit: Inference, *, names: Names = None, prob: float = 0.95) -> Figure:
     """Draw each posterior density with ArviZ, over its mean and equal-tailed interval."""
     values = chosen(fit, names)
     (rows, columns), (width, height) = canvas.layout(len(values), 4), canvas.SMALL_PANEL
@@ -209,11 +196,11 @@ def plot_posterior(fit: "Fit", *, names: Names = None, prob: float = 0.95) -> Fi
     )
 
 
-def plot_pairs(fit: "Fit", *, names: Names = None) -> Figure:
+def plot_pairs(fit: Inference, *, names: Names = None) -> Figure:
     """Draw the draws of each pair of parameters with ArviZ, to show which trade off."""
     values = chosen(fit, names, 5)
     if len(values) < 2:
         raise ValueError("Pairs need two or more parameters.")
     visuals = {"scatter": {"color": canvas.BLUE, "alpha": 0.15, "size": 6}, "dist": {"color": canvas.BLUE}}
-    marks = {"divergence": {"color": canvas.RED}} if fit.divergences else {}
+    marks = {"divergence": {"color": canvas.RED}} if transitions(fit)[0] else {}
     return _by_arviz(fit, "plot_pair", values, (1 + 1.6 * len(values),) * 2, visuals=visuals | marks)

@@ -1,8 +1,9 @@
 """Plots of many fits: a sweep, a comparison, a recovery study, and a belief that is updated."""
 
 import textwrap
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,31 +16,49 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from prefbayes.core.inference import Fitted, inference_of
 from prefbayes.display import canvas
 from prefbayes.display.posteriors import Names, chosen
-from prefbayes.messages import choose, unknown
-
-if TYPE_CHECKING:
-    from prefbayes.studies.recovery import Recovery
-    from prefbayes.studies.sweeps import Sweep
+from prefbayes.messages import choose, pick
 
 _MOST_PANELS = 12
 _RANKS = 100
 
 
+class SweepResults(Protocol):
+    """What is drawn of a sweep."""
+
+    @property
+    def scenarios(self) -> Sequence[str]: ...  # noqa: D102
+    @property
+    def fits(self) -> Mapping[str, Fitted]: ...  # noqa: D102
+    def summary(self, names: Sequence[str] | None = None, *, prob: float = 0.95) -> pd.DataFrame: ...  # noqa: D102
+
+
+class RecoveryResults(Protocol):
+    """What is drawn of a recovery study."""
+
+    @property
+    def estimates(self) -> pd.DataFrame: ...  # noqa: D102
+    @property
+    def ranks(self) -> pd.DataFrame: ...  # noqa: D102
+    @property
+    def from_prior(self) -> bool: ...  # noqa: D102
+
+
 def plot_sweep(
-    sweep: "Sweep", names: Names = None, *, prob: float = 0.95, ax: Axes | None = None
+    sweep: SweepResults, names: Names = None, *, prob: float = 0.95, ax: Axes | None = None
 ) -> Axes | Figure:
     """Draw each parameter's mean and interval under each prior, against the baseline's mean."""
     if not sweep.fits:
         raise ValueError("No scenario could be fitted. See study.errors.")
-    wanted = list(chosen(next(iter(sweep.fits.values())), names, _MOST_PANELS))
+    wanted = list(chosen(inference_of(next(iter(sweep.fits.values()))), names, _MOST_PANELS))
     # A scenario that fixes a parameter has no draws of it to summarise.
     table = sweep.summary(None if set(wanted) <= set(sweep.summary()["parameter"]) else wanted, prob=prob)
     converged = table.groupby("scenario")["converged"].all()
     labels = [
         textwrap.fill(name, 44)
-        + (" (failed)" if name in sweep.errors else "" if converged[name] else " (not converged)")
+        + (" (failed)" if name not in sweep.fits else "" if converged[name] else " (not converged)")
         for name in sweep.scenarios
     ]
     width, height = canvas.forest_size(sum(label.count("\n") + 1 for label in labels))
@@ -83,18 +102,16 @@ def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes
 
 
 def plot_recovery(
-    recovery: "Recovery", kind: str = "estimates", *, names: Names = None, ax: Axes | None = None
+    recovery: RecoveryResults, kind: str = "estimates", *, names: Names = None, ax: Axes | None = None
 ) -> Axes | Figure:
     """Draw each parameter's ``"estimates"`` against the truth, or the ``"ranks"`` of the truth."""
     paint = choose("plot of a recovery study", kind, {"estimates": _recovered, "ranks": _ranks})
     known = list(recovery.estimates["parameter"].unique())
-    wanted = known[:_MOST_PANELS] if names is None else [names] if isinstance(names, str) else names
-    for name in set(wanted) - set(known):
-        raise unknown("parameter", name, known)
+    wanted = pick("parameter", names, known, _MOST_PANELS)
     return canvas.one_or_many([partial(paint, recovery, name) for name in wanted], ax, (2.9, 2.8))
 
 
-def _recovered(recovery: "Recovery", name: str, ax: Axes | None) -> Axes:
+def _recovered(recovery: RecoveryResults, name: str, ax: Axes | None) -> Axes:
     rows, ax = recovery.estimates[recovery.estimates["parameter"] == name], canvas.panel(ax)
     is_one_truth = np.allclose(rows["truth"], rows["truth"].iloc[0], atol=0)
     x = np.argsort(np.argsort(rows["mean"].to_numpy())) + 1 if is_one_truth else rows["truth"].to_numpy()
@@ -116,20 +133,15 @@ def _recovered(recovery: "Recovery", name: str, ax: Axes | None) -> Axes:
     return canvas.finish(ax, f"{name}\n{covered.mean():.0%} covered", x_label, "Mean and 95% interval")
 
 
-def _ranks(recovery: "Recovery", name: str, ax: Axes | None) -> Axes:
+def _ranks(recovery: RecoveryResults, name: str, ax: Axes | None) -> Axes:
     ranks, ax = recovery.ranks[name].dropna(), canvas.panel(ax)
     bins = 10 if len(ranks) >= 50 else 5
     counts, edges = np.histogram(ranks, bins, (0, _RANKS))
     ax.stairs(counts, edges, color=canvas.BLUE, alpha=0.6, fill=True)
     # Only truths from the prior make the ranks uniform, so only they get a band to be judged by.
     if recovery.from_prior:
-        ax.axhspan(
-            *stats.binom.interval(0.95, len(ranks), 1 / bins),
-            color=canvas.GREY,
-            alpha=0.15,
-            zorder=0,
-            linewidth=0,
-        )
+        usual = stats.binom.interval(0.95, len(ranks), 1 / bins)
+        ax.axhspan(*usual, color=canvas.GREY, alpha=0.15, zorder=0, linewidth=0)
         ax.axhline(len(ranks) / bins, color=canvas.INK, linewidth=0.8, linestyle=":")
     ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     return canvas.finish(ax, name, "Rank of the true value", "Replications")

@@ -2,31 +2,22 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from prefbayes.core.inference import Fitted, Inference, inference_of
 from prefbayes.display import canvas
-from prefbayes.messages import unknown
-
-if TYPE_CHECKING:
-    from prefbayes.results.fit import Fit
+from prefbayes.messages import pick
 
 _MOST_LABELS, _OUTLYING_LABELS = 30, 10
-
-
-def _chosen(names: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
-    chosen = list(known) if names is None else [names] if isinstance(names, str) else list(names)
-    for name in set(chosen) - set(known):
-        raise unknown("parameter that varies by subject", name, known)
-    return chosen
+_VARYING = "parameter that varies by subject"
 
 
 def plot_subjects(
-    fit: "Fit", *, names: str | Sequence[str] | None = None, prob: float = 0.95, ax: Axes | None = None
+    fit: Inference, *, names: str | Sequence[str] | None = None, prob: float = 0.95, ax: Axes | None = None
 ) -> Axes | Figure:
     """Draw each subject's posterior mean and interval, in order of the mean: a caterpillar plot.
 
@@ -40,7 +31,9 @@ def plot_subjects(
         For one parameter.
     """
     table = fit.subjects(prob=prob)
-    painters = [partial(_caterpillar, table, name, prob) for name in _chosen(names, fit.model.by_subject[0])]
+    painters = [
+        partial(_caterpillar, table, name, prob) for name in pick(_VARYING, names, fit.model.by_subject[0])
+    ]
     return canvas.one_or_many(painters, ax, (2.9, 4.4))
 
 
@@ -60,7 +53,7 @@ def _caterpillar(table: pd.DataFrame, name: str, prob: float, ax: Axes | None) -
 
 
 def plot_scatter(
-    fit: "Fit", *, x: str | None = None, y: str | None = None, labels: bool = True, ax: Axes | None = None
+    fit: Inference, *, x: str | None = None, y: str | None = None, labels: bool = True, ax: Axes | None = None
 ) -> Axes:
     """Draw the subjects' posterior means of two parameters.
 
@@ -78,7 +71,7 @@ def plot_scatter(
     pair = [name or next(others, "") for name in (x, y)]
     if not all(pair):
         raise ValueError(f"A scatter needs two parameters that vary by subject, and only {known[0]} does.")
-    means, ax = table[_chosen(pair, known)], canvas.panel(ax)
+    means, ax = table[pick(_VARYING, pair, known)], canvas.panel(ax)
     canvas.dots(ax, means.iloc[:, 0], means.iloc[:, 1])
     distance = (((means - means.median()) / means.std()) ** 2).sum(axis=1)
     named = means if len(means) <= _MOST_LABELS else means.loc[distance.nlargest(_OUTLYING_LABELS).index]
@@ -88,7 +81,7 @@ def plot_scatter(
 
 
 def plot_shrinkage(
-    unpooled: "Fit", pooled: "Fit", names: str | Sequence[str] | None = None, *, ax: Axes | None = None
+    unpooled: Fitted, pooled: Fitted, names: str | Sequence[str] | None = None, *, ax: Axes | None = None
 ) -> Axes | Figure:
     """Join each subject's estimate on their own to their estimate under partial pooling.
 
@@ -106,16 +99,16 @@ def plot_shrinkage(
     matplotlib.axes.Axes or matplotlib.figure.Figure
         The axes of one parameter, or the figure of several.
     """
-    alone, together = unpooled.subjects().align(pooled.subjects(), join="inner", axis=0)
-    common = [name for name in unpooled.model.by_subject[0] if name in pooled.model.by_subject[0]]
+    first, second = inference_of(unpooled), inference_of(pooled)
+    alone, together = first.subjects().align(second.subjects(), join="inner", axis=0)
+    common = [name for name in first.model.by_subject[0] if name in second.model.by_subject[0]]
     if not common or alone.empty:
         raise ValueError(
             "The two fits need subjects in common, and a parameter that varies by subject in both."
         )
-    first, second = (set(getattr(fit.model, "unpooled", ())) for fit in (unpooled, pooled))
-    if first < second:
+    if set(first.model.parameters.unpooled) < set(second.model.parameters.unpooled):
         raise ValueError("Give the fit without pooling first, and the partially pooled one second.")
-    painters = [partial(_shrinkage, alone[name], together[name]) for name in _chosen(names, common)]
+    painters = [partial(_shrinkage, alone[name], together[name]) for name in pick(_VARYING, names, common)]
     return canvas.one_or_many(painters, ax, (2.9, 3.6))
 
 

@@ -3,14 +3,13 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from prefbayes.messages import choose, unknown
-
-if TYPE_CHECKING:
-    from prefbayes.results.fit import Fit
+from prefbayes.core.diagnostics import sampling_problems
+from prefbayes.core.inference import Fitted, Inference, inference_of
+from prefbayes.messages import choose, pick
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -50,7 +49,7 @@ class Table(pd.DataFrame):
 
 
 def table(
-    fits: Mapping[str, "Fit"],
+    fits: Mapping[str, Fitted],
     names: Sequence[str] | None = None,
     *,
     uncertainty: str = "sd",
@@ -81,17 +80,14 @@ def table(
     pattern = choose(
         "uncertainty", uncertainty, {"sd": "{mean} ({sd})", "interval": "{mean} [{lower}, {upper}]"}
     )
-    if not isinstance(fits, Mapping) or not fits or not all(hasattr(fit, "idata") for fit in fits.values()):
+    if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fitted) for fit in fits.values()):
         raise ValueError("table takes a dict of fits, as in {'EU': fit, 'RDU': other}.")
-    cells = {
-        label: {name: _cell(pattern, row, digits) for name, row in fit.summary(prob=prob).iterrows()}
-        for label, fit in fits.items()
-    }
+    inferences = {label: inference_of(fit) for label, fit in fits.items()}
+    summaries = {label: each.summary(prob=prob) for label, each in inferences.items()}
+    cells = {c: {n: _cell(pattern, row, digits) for n, row in s.iterrows()} for c, s in summaries.items()}
     known = list(dict.fromkeys(name for column in cells.values() for name in column))
-    wanted = known if names is None else [names] if isinstance(names, str) else list(names)
-    for name in set(wanted) - set(known):
-        raise unknown("parameter", name, known)
-    footer = pd.DataFrame({label: _footer(fit) for label, fit in fits.items()}).dropna(how="all")
+    wanted = pick("parameter", names, known)
+    footer = pd.DataFrame({label: _footer(each) for label, each in inferences.items()}).dropna(how="all")
     return Table(pd.concat([pd.DataFrame(cells).reindex(wanted), footer]).fillna(""))
 
 
@@ -102,11 +98,9 @@ def _cell(pattern: str, estimate: pd.Series, digits: int | None) -> str:
     return pattern.format(**{key: f"{value:z.{digits}f}" for key, value in estimate.items()})
 
 
-def _footer(fit: "Fit") -> dict[str, str | None]:
+def _footer(fit: Inference) -> dict[str, str | None]:
     model = fit.model
-    warning = (
-        "prior only" if fit.settings.prior_only else "not converged" if fit.sampling_problems() else None
-    )
+    warning = "prior only" if fit.settings.prior_only else "not converged" if sampling_problems(fit) else None
     return {
         "Observations": f"{len(model.data):,}",
         "Subjects": f"{model.data[model.subject].nunique():,}" if model.subject else None,

@@ -2,23 +2,23 @@
 
 import textwrap
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+import numpy as np
+
+from prefbayes.core.definition import Definition
+from prefbayes.core.diagnostics import sampling_problems, transitions
+from prefbayes.core.inference import Inference
 from prefbayes.messages import count
-
-if TYPE_CHECKING:
-    from prefbayes.models.base import Model
-    from prefbayes.results.fit import Fit
 
 _METHODS = {"nuts": "NUTS", "gibbs": "Gibbs sampling", "metropolis": "independence Metropolis-Hastings"}
 
 
-def formula(model: "Model") -> str:
+def formula(model: Definition) -> str:
     """Write a model's formula, or its several."""
-    return model.formula if isinstance(model.formula, str) else "; ".join(model.formula)
+    return given if isinstance(given := model.recipe.formula, str) else "; ".join(given)
 
 
-def rows_used(model: "Model") -> str:
+def rows_used(model: Definition) -> str:
     """Count a model's rows and subjects."""
     words = count(len(model.data), "row")
     if model.subject:
@@ -28,25 +28,22 @@ def rows_used(model: "Model") -> str:
     return words if model.has_answers else f"{words}, without answers"
 
 
-def sampling(fit: "Fit") -> str:
+def sampling(fit: Inference) -> str:
     """Say how a fit was sampled."""
     settings = fit.settings
     source = "from the prior alone" if settings.prior_only else f"by {_METHODS[settings.method]}"
-    stats = fit.idata.get("sample_stats")
-    thin = int(stats["thin"].max()) if stats is not None and "thin" in stats else 1
+    thin = int(np.max(fit.statistics.get("thin", 1)))
     draws = count(settings.draws, "draw") + f" (one in {thin} kept)" * (thin > 1)
     return f"{count(settings.chains, 'chain')} of {draws} {source}, seed {settings.seed}"
 
 
-def methods(fit: "Fit") -> str:
+def methods(fit: Inference) -> str:
     """Write the paragraph that a paper needs: model, priors, sampler and checks."""
     model, settings = fit.model, fit.settings
     sources = "; ".join(
         citation.partition("),")[0] + ")" * (")," in citation) for citation in model.citations
     )
-    priors = ", ".join(
-        f"{name} {'is' if slot.is_fixed else '~'} {slot.describe()}" for name, slot in model.priors.items()
-    )
+    priors = ", ".join(f"{n} {'is' if q.is_fixed else '~'} {q.describe()}" for n, q in model.priors.items())
     options = "".join(f", {name} = {value}" for name, value in settings.options.items())
     software = f"prefbayes {fit.versions.get('prefbayes', '')}".strip()
     sentences = [
@@ -62,12 +59,12 @@ def methods(fit: "Fit") -> str:
             f"Each chain first ran {settings.tune:,} warm-up iterations, which were discarded.",
             "Among the population-level parameters and the worst-mixing subject-level ones, "
             f"{r_hat}the smallest bulk effective sample size was {checks['ess_bulk'].min():,.0f}.",
-            *([f"{count(fit.divergences, 'transition')} diverged."] if settings.method == "nuts" else []),
+            *([f"{count(transitions(fit)[0], 'transition')} diverged."] if settings.method == "nuts" else []),
         ]
     return " ".join(sentences)
 
 
-def model_text(model: "Model") -> str:
+def model_text(model: Definition) -> str:
     """Write a model's equations, priors and notes."""
     equations = "\n".join(plain for plain, _ in model.equations())
     sections = [f"{model.title}: {formula(model)}\n{rows_used(model)}", textwrap.indent(equations, "  ")]
@@ -75,7 +72,7 @@ def model_text(model: "Model") -> str:
     return "\n\n".join([*sections, *_bullets("Notes", model.notes)])
 
 
-def fit_text(fit: "Fit") -> str:
+def fit_text(fit: Inference) -> str:
     """Write a fit's estimates, and any reason to doubt them."""
     heading = f"{fit.model.title}: {formula(fit.model)}\n{rows_used(fit.model)}; {sampling(fit)}"
     if fit.population:
@@ -84,10 +81,8 @@ def fit_text(fit: "Fit") -> str:
         )
     else:
         table = fit.subjects().to_string(float_format=number, max_rows=20, max_cols=12)
-    warnings = _bullets("Don't trust this fit yet", fit.sampling_problems())
-    return "\n\n".join(
-        [heading, table, *fit.model.findings(fit), *warnings, *_bullets("Notes", fit.model.notes)]
-    )
+    warnings = _bullets("Don't trust this fit yet", sampling_problems(fit))
+    return "\n\n".join([heading, table, *fit.findings, *warnings, *_bullets("Notes", fit.model.notes)])
 
 
 def number(value: float) -> str:

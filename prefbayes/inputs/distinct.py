@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+type Codes = np.ndarray
+"""Whole numbers that say which of several things each row has or is."""
+
 
 def distinct(size: int, *columns: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return a position of each distinct row, in sorted order, and for every row which of those it equals."""

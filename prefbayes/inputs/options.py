@@ -45,6 +45,11 @@ class Lottery:
         """The mean outcome."""
         return (self.outcomes * self.probabilities).sum(axis=1)
 
+    @property
+    def delay(self) -> np.ndarray:
+        """When it is paid, which is now."""
+        return np.zeros(len(self.outcomes))
+
     def cumulative(self, from_worst: bool = False) -> np.ndarray:
         """Give the probability of the first 0, 1, ... slots, or of all the later ones: (rows, slots + 1).
 
@@ -87,6 +92,11 @@ class Payment:
         return self.amount[:, None]
 
     @property
+    def expected_value(self) -> np.ndarray:
+        """The amount."""
+        return self.amount
+
+    @property
     def columns(self) -> list[np.ndarray]:
         """The numbers that tell one row's option from another's."""
         return [self.amount, self.delay]
@@ -104,6 +114,12 @@ def extremes(options: Options) -> tuple[np.ndarray, np.ndarray]:
     """Give the two ends of each row's range."""
     amounts = np.hstack([option.span for option in options])
     return amounts.min(axis=1), amounts.max(axis=1)
+
+
+def dates(options: Options) -> np.ndarray:
+    """Give each row's two dates. A lottery is paid now, and so is a stated equivalent."""
+    delays = np.column_stack([option.delay for option in options])
+    return np.pad(delays, [(0, 0), (0, 2 - len(options))])
 
 
 def stimuli(options: Options, *also: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -104,8 +104,6 @@ class Task:
 
     Attributes
     ----------
-    kind
-        ``"binary"`` for a choice, ``"continuous"`` for a stated equivalent, or ``"interval"``.
     label
         The left side, as written.
     answers
@@ -116,7 +114,6 @@ class Task:
         One to value, or A and B.
     """
 
-    kind: str
     label: str
     answers: tuple[Expression, ...]
     level: Any
@@ -139,36 +136,6 @@ class Task:
         """Mark the rows whose options have no gap."""
         return np.logical_and.reduce([option.complete(frame) for option in self.options])
 
-    def read_answers(self, frame: pd.DataFrame) -> np.ndarray:
-        """Read 0/1 choices, equivalents, or (rows, 2) intervals."""
-        if frame[list(self.answer_columns)].isna().to_numpy().all():
-            return np.full((len(frame), 2) if self.kind == "interval" else len(frame), np.nan)
-        if self.kind == "binary":
-            return table.binary(frame, self.answer_columns[0], self.level)
-        if self.kind == "continuous":
-            return table.evaluate(self.answers[0], frame)
-        lower, upper = (table.evaluate(end, frame, allow_infinite=True) for end in self.answers)
-        require(
-            lower >= upper,
-            frame,
-            f"The lower end of {self.label} is not below the upper",
-            "An exact answer belongs in 'y ~ ...'.",
-        )
-        require(
-            np.isinf(lower) & np.isinf(upper),
-            frame,
-            f"Both ends of {self.label} are open",
-            "Leave such rows empty.",
-        )
-        # Dropping these as gaps would remove just the subjects who never switch.
-        require(
-            np.isnan(lower) != np.isnan(upper),
-            frame,
-            f"Only one end of {self.label} is given",
-            "Write an open end as -inf or inf, or leave both ends empty.",
-        )
-        return np.column_stack([lower, upper])
-
 
 def parse_task(text: str) -> Task:
     """Parse a formula such as ``ce ~ lottery(high, p, low)``."""
@@ -176,7 +143,7 @@ def parse_task(text: str) -> Task:
     options = parse_options(right)
     match parse_tree(left), len(options):
         case ast.Call(ast.Name(id="interval"), [lower, upper], []), 1:
-            task = Task("interval", left, (Expression.of(lower), Expression.of(upper)), None, options)
+            task = Task(left, (Expression.of(lower), Expression.of(upper)), None, options)
         case ast.Call(ast.Name(id="interval")), _:
             raise ValueError(f"An interval is written interval(lo, hi), and values one option; got {text!r}.")
         case ast.Subscript(), 1:
@@ -184,11 +151,11 @@ def parse_task(text: str) -> Task:
                 f"{left} names a chosen level, so the right side must be 'A - B'; got {right!r}."
             )
         case answer, 1:
-            task = Task("continuous", left, (Expression.of(answer),), None, options)
+            task = Task(left, (Expression.of(answer),), None, options)
         case ast.Name() as answer, _:
-            task = Task("binary", left, (Expression.of(answer),), None, options)
+            task = Task(left, (Expression.of(answer),), None, options)
         case ast.Subscript(ast.Name() as answer, level), _:
-            task = Task("binary", left, (Expression.of(answer),), _level(level), options)
+            task = Task(left, (Expression.of(answer),), _level(level), options)
         case _:
             raise ValueError(f"The left side of a choice is a column, as in y or y['A']; got {left!r}.")
     if not task.answer_columns:

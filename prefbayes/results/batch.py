@@ -3,26 +3,28 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from prefbayes import limits
+from prefbayes.core.definition import Definition
+from prefbayes.core.inference import Inference, infer, library_versions, read_settings
 from prefbayes.messages import quiet
 from prefbayes.results import storage
 from prefbayes.sampling import interruption
 from prefbayes.sampling.compiled.keys import fingerprint
 from prefbayes.sampling.settings import Settings, available_cores, settle
 
-if TYPE_CHECKING:
-    from prefbayes.models.base import Model
-    from prefbayes.results.fit import Fit
+_BAR: dict[str, Any] = {"delay": 0.5, "miniters": 0, "leave": False}
+
+type Store = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -38,34 +40,34 @@ class Fitter:
 
     store: Path | None
 
-    def __call__(self, model: "Model", settings: Settings) -> "Fit":
+    def __call__(self, model: Definition, settings: Settings) -> Inference:
         """Return the fit."""
         settings = replace(settings, cores=1, progressbar=False)
         if self.store is None:
-            return model.run(settings)
+            return infer(model, settings)
         model = model.for_method(settings.method)
         path = self.store / f"{_identity(model, settings)}.nc"
         with suppress(FileNotFoundError, storage.UnreadableError):
             return storage.fit_from_tree(storage.read(path), model)
-        fit = model.run(settings)
+        fit = infer(model, settings)
         self.store.mkdir(parents=True, exist_ok=True)  # a worker may be on another machine
-        fit.save(path)
+        storage.write(storage.fit_tree(fit), path)
         return fit
 
 
-def _identity(model: "Model", settings: Settings) -> str:
+def _identity(model: Definition, settings: Settings) -> str:
     """Hash all that a fit depends on. The graph covers the code of a user's own form."""
-    graph = fingerprint(model.pymc.logp(), model.pymc.value_vars)
-    parts = [graph, storage.recipe(model), storage.table_bytes(model.table), settings, storage.versions()]
+    graph = fingerprint(model.graph.pymc.logp(), model.graph.pymc.value_vars)
+    parts = [graph, storage.recipe(model), storage.table_bytes(model.table), settings, library_versions()]
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
-class Runner:
+class JobPool:
     """Where and how jobs run. A job is a picklable function of a `Fitter`."""
 
     executor: Executor | None = None
-    store: str | os.PathLike[str] | None = None
+    store: Store = None
     cores: int | None = None
     progressbar: bool = True
 
@@ -98,21 +100,23 @@ class Runner:
 def _wait_for(futures: Sequence[Future], label: str, progressbar: bool) -> None:
     """Wait in short spells, so that the bar shows before the first fit ends."""
     pending = set(futures)
-    with tqdm(
-        total=len(pending),
-        desc=label,
-        unit=" fits",
-        delay=0.5,
-        miniters=0,
-        leave=False,
-        disable=not progressbar,
-    ) as bar:
+    with tqdm(total=len(pending), desc=label, unit=" fits", disable=not progressbar, **_BAR) as bar:
         while pending:
             done, pending = wait(pending, timeout=0.3)
             bar.update(len(done))
 
 
-def study_seed(seed: int | np.random.Generator | None, store: str | os.PathLike[str] | None) -> int:
+def errors[K](results: Mapping[K, object]) -> dict[K, str]:
+    """Pick out the jobs that failed, with their errors."""
+    return {key: result.error for key, result in results.items() if isinstance(result, Failure)}
+
+
+def study_settings(model: Definition, given: Mapping[str, Any], store: Store) -> Settings:
+    """Check the arguments of a study's fits."""
+    return read_settings(model, **{**given, "seed": _seed(given.get("seed"), store)})
+
+
+def _seed(seed: int | np.random.Generator | None, store: Store) -> int:
     """Settle a study's seed. One that we choose is kept in the store, or the study could never resume."""
     if seed is not None or store is None:
         return settle(seed)

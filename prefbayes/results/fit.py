@@ -3,26 +3,27 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from prefbayes.core import diagnostics, prediction
+from prefbayes.core.definition import Defined, definition_of
+from prefbayes.core.implications import Implications
+from prefbayes.core.inference import Inference
 from prefbayes.display import text
-from prefbayes.messages import choose
-from prefbayes.results import batch, diagnostics, hypotheses, prediction, scores, sensitivity, storage
-from prefbayes.results.posterior import Draws, by_name, describe, scalars, thin
+from prefbayes.draws import describe
+from prefbayes.results import batch, hypotheses, scores, sensitivity, storage
+from prefbayes.results.hypotheses import Hypothesis, Rope, Setting
 from prefbayes.sampling.settings import Settings
-
-if TYPE_CHECKING:
-    from prefbayes.models.base import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit[M: Defined]:
     """A model with its posterior draws. Every model and sampler returns one.
 
     Attributes
@@ -34,77 +35,50 @@ class Fit:
         The arguments of the fit, the seed among them.
     versions : dict
         The libraries that made it.
+
+    Examples
+    --------
+    >>> data = pb.load_data("certainty_equivalents")
+    >>> model = pb.RDU("ce ~ lottery(high, p, low)", data, subject="id", formulas=["gamma ~ female"])
+    >>> fit = model.fit(seed=1)
+    >>> fit.draws["gamma"].shape
+    (4000, 120)
     """
 
-    model: "Model"
+    model: M
     idata: xr.DataTree
     settings: Settings
-    versions: Mapping[str, str] = field(default_factory=dict)
+    versions: Mapping[str, str]
 
     def __repr__(self) -> str:
-        return text.fit_text(self)
+        return text.fit_text(self._inference)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self.model, self.idata, self.settings, self.versions)
 
     def _repr_html_(self) -> str:
         from prefbayes.display import html
 
-        return html.fit_html(self)
+        return html.fit_html(self._inference)
 
     @cached_property
+    def _inference(self) -> Inference:
+        return Inference(definition_of(self.model), self.idata, self.settings, self.versions)
+
+    @property
     def posterior(self) -> xr.Dataset:
         """The posterior group of ``idata``."""
-        return self.idata["posterior"].to_dataset()
+        return self._inference.posterior
 
-    @cached_property
-    def draws(self) -> Draws:
+    @property
+    def draws(self) -> dict[str, np.ndarray]:
         """Each quantity's draws as an array, chains run together. Fixed values are repeated."""
-        total = self.settings.chains * self.settings.draws
-        fixed = {name: np.asarray(slot.prior) for name, slot in self.model.priors.items() if slot.is_fixed}
-        return {name: np.broadcast_to(value, (total, *value.shape)) for name, value in fixed.items()} | {
-            name: array.to_numpy().reshape(total, *array.shape[2:])
-            for name, array in by_name(self.posterior).items()
-        }
-
-    @cached_property
-    def population(self) -> dict[str, np.ndarray]:
-        """The (chain, draw) array behind each row of the default summary."""
-        variables = by_name(self.posterior)
-        return self.scalars([name for name in self.model.reported if name in variables])
-
-    @cached_property
-    def convergence(self) -> pd.DataFrame:
-        """R-hat and ESS of the population parameters and the worst-mixing subject values."""
-        return diagnostics.convergence_table(self)
-
-    @cached_property
-    def psis_loo(self) -> scores.Score:
-        """LOO before any refit."""
-        return scores.psis_loo(self)
+        return dict(self._inference.draws)
 
     @property
     def divergences(self) -> int:
         """How many transitions diverged."""
-        return diagnostics.transitions(self)[0]
-
-    def scalars(self, names: Sequence[str]) -> dict[str, np.ndarray]:
-        """Return (chain, draw) arrays for quantities such as ``gamma``, or entries such as ``gamma[7]``."""
-        variables, found = by_name(self.posterior), dict[str, np.ndarray]()
-        for name in [names] if isinstance(names, str) else names:
-            stem = (
-                name if name in variables else next((v for v in variables if name.startswith(f"{v}[")), name)
-            )
-            entries = scalars(stem, choose("parameter", stem, variables))
-            found |= entries if stem == name else {name: choose("entry", name, entries)}
-        return found
-
-    def thinned(self, most: int) -> Draws:
-        """Return at most so many of `draws`, evenly spaced."""
-        return thin(self.draws, most)
-
-    def replicates(self, most: int) -> tuple[np.ndarray, np.ndarray]:
-        """Give the expected and the simulated answers, each (draws, rows used), under `thinned` draws."""
-        draws = self.thinned(most)
-        means = [part.mean() for _, part in prediction.responses(self.model, draws, self.model.data)]
-        return np.hstack(means), prediction.sample_answers(self.model, draws, self.settings.seed)
+        return diagnostics.transitions(self._inference)[0]
 
     def summary(self, names: Sequence[str] | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """Tabulate the estimates.
@@ -123,19 +97,7 @@ class Fit:
             Indexed by name: ``mean``, ``sd``, ``lower``, ``upper``, ``ess_bulk``, ``ess_tail``,
             ``r_hat`` and ``mcse_mean``.
         """
-        from arviz_stats.base import array_stats
-
-        if names is None and self.population:
-            values, checks = self.population, self.convergence.drop(columns="population")
-        else:
-            values = self.scalars(list(by_name(self.posterior)) if names is None else names)
-            if not values:
-                raise ValueError("names= is empty. Leave it out for the default rows.")
-            checks = diagnostics.convergence(values)
-        stacked = np.array(list(values.values()))
-        estimates = pd.DataFrame(describe(stacked.reshape(len(values), -1).T, prob), index=list(values))
-        with np.errstate(all="ignore"):
-            return estimates.join(checks).assign(mcse_mean=array_stats.mcse(stacked, method="mean"))
+        return self._inference.summary(names, prob)
 
     def subjects(self, *, prob: float = 0.95) -> pd.DataFrame:
         """Tabulate each subject's parameters, on the natural scale.
@@ -146,22 +108,11 @@ class Fit:
             Indexed by the user's ids. Posterior means stand under the parameters' own names, and are
             followed by ``_sd``, ``_lower`` and ``_upper`` columns.
         """
-        names, ids = self.model.by_subject
-        if not names:
-            raise ValueError("No parameter of this model varies by subject. Give subject=, or a group term.")
-        described = {name: describe(self.draws[name], prob) for name in names}
-        statistics = ("mean", "sd", "lower", "upper")
-        return pd.DataFrame(
-            {prediction.column_name(n, s): described[n][s] for s in statistics for n in names}, index=ids
-        )
+        return self._inference.subjects(prob)
 
     def diagnose(self) -> diagnostics.Diagnosis:
         """Check R-hat, ESS, divergences, tree depth, E-BFMI and what the data added to each prior."""
-        return diagnostics.diagnose(self)
-
-    def sampling_problems(self) -> list[str]:
-        """List the reasons not to trust the draws; none, for a sound fit."""
-        return diagnostics.sampling_problems(self)
+        return diagnostics.diagnose(self._inference)
 
     def predict(
         self,
@@ -195,37 +146,32 @@ class Fit:
             On the input's index: ``mean``, ``sd``, ``lower`` and ``upper``, or for ``"values"`` those
             of each quantity. A row with gaps gets gaps.
         """
-        return prediction.predict(
-            self, data, subjects, kind, prob, self.settings.seed if seed is None else seed
-        )
+        seed = self.settings.seed if seed is None else seed
+        return prediction.predict(self._inference, data, subjects, kind, prob, seed)
 
     def r2(self, *, prob: float = 0.95) -> pd.Series:
         """Give the Bayesian R-squared: its ``mean``, ``sd``, ``lower`` and ``upper``.
 
         Each draw's value is the variance of the fitted means, over that plus the residuals' variance.
         """
-        return pd.Series(describe(prediction.r_squared(self), prob), name="r2", dtype=float)
+        return pd.Series(describe(prediction.r_squared(self._inference), prob), name="r2", dtype=float)
 
     def marginal_effects(self, *, discrete: bool = True, prob: float = 0.95) -> pd.DataFrame:
         """Average each predictor's effect on the expected answer; see `Regression.marginal_effects`."""
-        return self.model.marginal_effects(self.draws, discrete=discrete, prob=prob)
+        return self._inference.model.marginal_effects(self.draws, discrete, prob)
 
     def log_likelihood(self) -> xr.DataArray:
         """Compute the log-likelihood of every row used under every draw. `loo` needs far less memory."""
-        return prediction.log_likelihood(self)
+        return prediction.log_likelihood(self._inference)
 
     def to_arviz(self) -> xr.DataTree:
         """Return ``idata`` with the groups ``log_likelihood`` and ``posterior_predictive`` added."""
-        predictive = prediction.predictive_dataset(self, self.settings.seed)
+        predictive = prediction.predictive_dataset(self._inference)
         added = {"log_likelihood": self.log_likelihood().to_dataset(), "posterior_predictive": predictive}
         return xr.DataTree.from_dict(self.idata.to_dict() | added)
 
     def loo(
-        self,
-        *,
-        refit: bool = False,
-        executor: Executor | None = None,
-        store: str | os.PathLike[str] | None = None,
+        self, *, refit: bool = False, executor: Executor | None = None, store: batch.Store = None
     ) -> scores.Score:
         """Estimate how well the model predicts a row that it hasn't seen, by Pareto-smoothed LOO.
 
@@ -242,11 +188,12 @@ class Fit:
             With ``elpd``, ``se``, ``p``, ``pointwise`` and ``pareto_k``, for the response as the
             formula writes it.
         """
-        return scores.loo(self, refit, batch.Runner(executor, store, progressbar=self.settings.progressbar))
+        pool = batch.JobPool(executor, store, progressbar=self.settings.progressbar)
+        return scores.loo(self._inference, refit, pool)
 
     def waic(self) -> scores.Score:
         """Compute WAIC, on the scale of `loo`."""
-        return scores.waic(self)
+        return scores.waic(self._inference)
 
     def sensitivity(self) -> pd.DataFrame:
         """Check by power scaling, without a refit, whether the estimates lean on the priors.
@@ -257,9 +204,9 @@ class Fit:
             For each parameter, its sensitivity to the top-level ``prior`` and to the ``likelihood``
             (0.05 and above counts), and a ``verdict`` in words.
         """
-        return sensitivity.power_scale(self)
+        return sensitivity.power_scale(self._inference)
 
-    def hypothesis(self, text: str, *, rope: hypotheses.Rope | None = None) -> hypotheses.Hypothesis:
+    def hypothesis(self, text: str, *, rope: Rope | None = None) -> Hypothesis:
         """Give the posterior probability of a statement.
 
         Parameters
@@ -271,11 +218,9 @@ class Fit:
         rope : (float, float), optional
             A region of practical equivalence for the quantity, to get the mass below, inside and above it.
         """
-        return hypotheses.of_fit(self, text, rope)
+        return hypotheses.of_fit(self._inference, text, rope)
 
-    def contrast(
-        self, name: str, a: Mapping[str, Any], b: Mapping[str, Any], *, rope: hypotheses.Rope | None = None
-    ) -> hypotheses.Hypothesis:
+    def contrast(self, name: str, a: Setting, b: Setting, *, rope: Rope | None = None) -> Hypothesis:
         """Compare two conditions on the natural scale: ``fit.contrast("lambda", {"cond": 1}, {"cond": 0})``.
 
         Parameters
@@ -287,16 +232,14 @@ class Fit:
             The value of each covariate in the two conditions. The result is ``a`` less ``b``.
         rope : (float, float), optional
         """
-        return hypotheses.contrast(self, name, a, b, rope)
+        return hypotheses.contrast(self._inference, name, a, b, rope)
 
-    def difference(
-        self, other: "Fit", quantity: str, *, rope: hypotheses.Rope | None = None
-    ) -> hypotheses.Hypothesis:
+    def difference(self, other: "Fit[Any]", quantity: str, *, rope: Rope | None = None) -> Hypothesis:
         """Subtract from a parameter, or an expression, its value in a fit to separate data."""
-        return hypotheses.difference(self, other, quantity, rope)
+        return hypotheses.difference(self._inference, other._inference, quantity, rope)
 
     def discount_factor(
-        self, delay: float, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
+        self, delay: float, *, by: str | None = None, at: Setting | None = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """Estimate D(delay), the delay being in the unit of the data.
 
@@ -314,60 +257,51 @@ class Fit:
         pandas.DataFrame
             ``mean``, ``sd``, ``lower`` and ``upper``, in one row or one for each subject.
         """
-        return self._derive(lambda values: self.preferences.discount_factor(delay, values), by, at, prob)
+        return self._derive(lambda model, values: model.discount_factor(delay, values), by, at, prob)
 
     def half_life(
-        self, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
+        self, *, by: str | None = None, at: Setting | None = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """Estimate the delay at which the discount factor falls to a half. See `discount_factor`."""
-        return self._derive(self.preferences.half_life, by, at, prob)
+        return self._derive(Implications.half_life, by, at, prob)
 
     def equivalent(
-        self, option: str, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
+        self, option: str, *, by: str | None = None, at: Setting | None = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """Estimate the certainty or present equivalent of ``"lottery(100, 0.1)"`` or ``"payment(9, 30)"``.
 
         The other arguments are those of `discount_factor`.
         """
-        return self._derive(lambda values: self.preferences.equivalent(option, values)[0], by, at, prob)
+        return self._derive(lambda model, values: model.equivalent(option, values)[0], by, at, prob)
 
     def risk_premium(
-        self, lottery: str, *, by: str | None = None, at: Mapping[str, Any] | None = None, prob: float = 0.95
+        self, lottery: str, *, by: str | None = None, at: Setting | None = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """Estimate a lottery's expected value less its certainty equivalent. See `equivalent`."""
-        return self._derive(lambda values: self.preferences.risk_premium(lottery, values), by, at, prob)
+        return self._derive(lambda model, values: model.risk_premium(lottery, values), by, at, prob)
 
     def share(self, condition: str, *, prob: float = 0.95) -> pd.Series:
         """Estimate the share of the subjects who meet a condition: ``"beta < 1"`` for the present-biased."""
-        return pd.Series(
-            describe(self.preferences.share(condition, self.draws), prob), name=condition, dtype=float
-        )
+        shares = self._inference.model.implications.share(condition, self.draws)
+        return pd.Series(describe(shares, prob), name=condition, dtype=float)
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """Draw the natural overview of the fit, or the plot that ``kind`` names."""
         from prefbayes.display import plots
 
-        return plots.plot_fit(self, kind, **options)
+        return plots.plot_fit(self._inference, kind, **options)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page: methods, estimates, diagnostics, notes and plots."""
         from prefbayes.display import html
 
-        html.write_report(self, path)
+        html.write_report(self._inference, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, with the columns that it used, to one netCDF file that `load` and ArviZ read."""
-        storage.write(storage.fit_tree(self), path)
+        storage.write(storage.fit_tree(self._inference), path)
 
-    @property
-    def preferences(self) -> Any:
-        """A decision model's curves and equivalents, as functions of its parameters."""
-        if not hasattr(self.model, "preferences"):
-            raise ValueError("This is for decision models, such as pb.RDU and pb.Discounting.")
-        return self.model.preferences
-
-    def _derive(
-        self, quantity: Callable[[Any], np.ndarray], by: str | None, at: Mapping[str, Any] | None, prob: float
-    ) -> pd.DataFrame:
-        values, people = self.preferences.people(self.draws, by, at)
-        return pd.DataFrame(describe(quantity(values), prob), index=people)
+    def _derive(self, quantity: Callable, by: str | None, at: Setting | None, prob: float) -> pd.DataFrame:
+        implications = self._inference.model.implications
+        values, people = implications.people(self.draws, by, at)
+        return pd.DataFrame(describe(quantity(implications, values), prob), index=people)

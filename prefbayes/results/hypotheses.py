@@ -4,20 +4,21 @@ import ast
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from prefbayes.core import prediction
+from prefbayes.core.inference import Inference
 from prefbayes.display.text import number
+from prefbayes.draws import describe
 from prefbayes.inputs.expressions import Expression, parse_tree, unparse
 from prefbayes.messages import listing, unknown
-from prefbayes.results.posterior import describe
-
-if TYPE_CHECKING:
-    from prefbayes.results.fit import Fit
 
 type Rope = tuple[float, float]
+type Setting = Mapping[str, Any]
+"""The values that some covariates are given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +72,15 @@ class Hypothesis:
 
     def plot(self, **options: Any) -> Any:
         """Draw the quantity's posterior with its interval and ROPE. Takes ``ax=``."""
-        from prefbayes.display import plots
+        from prefbayes.display import posteriors
 
-        return plots.plot_hypothesis(self, **options)
+        if self.draws is None:
+            raise ValueError(f"{self.text!r} is a compound statement, which has no one quantity to draw.")
+        title = f"P({self.text}) = {self.probability:.3f}"
+        return posteriors.plot_hypothesis(self.draws, self.quantity, title, self.rope, **options)
 
 
-def of_quantity(
-    quantity: str, draws: np.ndarray, rope: Rope | None, notes: tuple[str, ...] = ()
-) -> Hypothesis:
+def of_quantity(quantity: str, draws: np.ndarray, rope: Rope | None, notes: tuple = ()) -> Hypothesis:
     """Ask whether a quantity is positive or, given a ROPE, inside it."""
     if rope is None:
         return Hypothesis(f"{quantity} > 0", float(np.mean(draws > 0)), quantity, draws, notes=notes)
@@ -144,16 +146,14 @@ def _quote_terms(text: str, names: Collection[str]) -> str:
     return re.sub(pattern, quoted, text)
 
 
-def evaluate(
-    expression: Expression, rope: Rope | None, names: Collection[str], read: Callable[[str], np.ndarray]
-) -> Hypothesis:
+def evaluate(expression: Expression, rope: Rope | None, typical: Mapping, read: Callable) -> Hypothesis:
     """Evaluate a statement, reading the draws of each name in it.
 
-    A parameter that is among ``names`` only as its ``_typical`` stands for that, and a note says so.
+    A parameter in ``typical`` stands for the median subject's value, and a note says so.
     """
-    typical = [name for name in expression.names if name not in names and f"{name}_typical" in names]
-    values = {name: read(f"{name}_typical" if name in typical else name) for name in expression.names}
-    notes = tuple(f"{name} stands for {name}_typical, the median subject's value." for name in typical)
+    values = {name: read(typical.get(name, name)) for name in expression.names}
+    stand_ins = [name for name in expression.names if name in typical]
+    notes = tuple(f"{name} stands for {typical[name]}, the median subject's value." for name in stand_ins)
 
     def draws_of(part: Expression) -> np.ndarray:
         draws = part.evaluate(values)
@@ -188,7 +188,7 @@ def _varying_side(condition: Expression) -> tuple[Expression | None, float]:
     return Expression.of(ast.BinOp(sides[0].tree, ast.Sub(), sides[1].tree)), 0.0
 
 
-def of_fit(fit: "Fit", text: str, rope: Rope | None) -> Hypothesis:
+def of_fit(fit: Inference, text: str, rope: Rope | None) -> Hypothesis:
     """Evaluate a statement about a fit's parameters."""
     plain = {name: values for name, values in fit.draws.items() if values.ndim == 1}
 
@@ -205,19 +205,21 @@ def of_fit(fit: "Fit", text: str, rope: Rope | None) -> Hypothesis:
             )
         return entries[name].ravel()
 
-    return evaluate(parse(text, fit.draws), rope, plain, read)
+    return evaluate(parse(text, fit.draws), rope, fit.model.graph.typical, read)
 
 
-def contrast(
-    fit: "Fit", name: str, a: Mapping[str, Any], b: Mapping[str, Any], rope: Rope | None
-) -> Hypothesis:
+def contrast(fit: Inference, name: str, a: Setting, b: Setting, rope: Rope | None) -> Hypothesis:
     """Compare a quantity between two settings of the covariates, on its natural scale."""
     labels = [f"{name}({', '.join(f'{column} = {value}' for column, value in at.items())})" for at in (a, b)]
-    first, second = (fit.model.at(fit.draws, name, at) for at in (a, b))
+    model, outcome = fit.model, fit.model.outcome
+    if name in (outcome.label, *outcome.columns):
+        first, second = (prediction.average_answer(model, fit.draws, at) for at in (a, b))
+    else:
+        first, second = (model.parameter_given(fit.draws, name, at) for at in (a, b))
     return of_quantity(" - ".join(labels), first - second, rope)
 
 
-def difference(fit: "Fit", other: "Fit", text: str, rope: Rope | None) -> Hypothesis:
+def difference(fit: Inference, other: Inference, text: str, rope: Rope | None) -> Hypothesis:
     """Compare a quantity between two fits to separate data."""
     if parse(text, fit.draws).is_condition:
         raise ValueError(f"A difference is of a quantity, such as 'gamma', not of the statement {text!r}.")
@@ -227,9 +229,5 @@ def difference(fit: "Fit", other: "Fit", text: str, rope: Rope | None) -> Hypoth
     rng, size = np.random.default_rng(fit.settings.seed), min(len(first.draws), len(second.draws))
     draws = rng.permutation(first.draws)[:size] - rng.permutation(second.draws)[:size]
     note = "The two posteriors are taken to be independent, as they are for separate samples."
-    return of_quantity(
-        f"{first.quantity} in this fit - in the other",
-        draws,
-        rope,
-        (*dict.fromkeys(first.notes + second.notes), note),
-    )
+    notes = (*dict.fromkeys(first.notes + second.notes), note)
+    return of_quantity(f"{first.quantity} in this fit - in the other", draws, rope, notes)

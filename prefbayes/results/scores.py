@@ -3,22 +3,23 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from prefbayes.core import diagnostics, prediction
+from prefbayes.core.definition import Definition
+from prefbayes.core.inference import Inference
+from prefbayes.draws import draw_count
 from prefbayes.inputs.distinct import distinct, distinct_rows
 from prefbayes.messages import count, name_rows, warn
-from prefbayes.results import batch, pareto, prediction, rows
-from prefbayes.results.posterior import draw_count
+from prefbayes.parameters.groups import KNOWN
+from prefbayes.results import batch, pareto
 from prefbayes.sampling.settings import Settings
 
-if TYPE_CHECKING:
-    from prefbayes.models.base import Model
-    from prefbayes.results.fit import Fit
-
 QUESTIONS = {"row": "new answers from known subjects", "subject": "new subjects"}
+_SMOOTHED: WeakKeyDictionary[Inference, "Score"] = WeakKeyDictionary()  # each fit's LOO before any refit
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ def log_mean_exp(values: np.ndarray) -> np.ndarray:
     return top + np.log(np.exp(scaled, out=scaled).mean(axis=0))
 
 
-def kinds_of_row(fit: "Fit") -> tuple[np.ndarray, np.ndarray]:
+def kinds_of_row(fit: Inference) -> tuple[np.ndarray, np.ndarray]:
     """Find the rows with distinct predictors and answers; the others repeat their log-likelihood."""
     model = fit.model
     if not model.has_answers:
@@ -87,20 +88,20 @@ def kinds_of_row(fit: "Fit") -> tuple[np.ndarray, np.ndarray]:
     return distinct(len(shown), shown, *model.outcome.answers.reshape(len(shown), -1).T)
 
 
-def _require_posterior(fit: "Fit") -> None:
+def _require_posterior(fit: Inference) -> None:
     if fit.settings.prior_only:
         raise ValueError(
             "This fit ignored the answers, so there is nothing to leave out. Fit it without prior_only."
         )
 
 
-def _pointwise(fit: "Fit", statistics: Callable[[np.ndarray], tuple[np.ndarray, ...]]) -> list[pd.Series]:
+def _pointwise(fit: Inference, statistics: Callable[[np.ndarray], tuple[np.ndarray, ...]]) -> list[pd.Series]:
     first, copies = kinds_of_row(fit)
     table = np.hstack([statistics(part) for part in prediction.log_likelihoods(fit.model, fit.draws, first)])
     return [pd.Series(column[copies], fit.model.data.index) for column in table]
 
 
-def waic(fit: "Fit") -> Score:
+def waic(fit: Inference) -> Score:
     """Compute the widely applicable information criterion, on the elpd scale."""
     _require_posterior(fit)
     fitted, penalty = _pointwise(fit, lambda part: (log_mean_exp(part), part.var(axis=0, ddof=1)))
@@ -112,7 +113,7 @@ def waic(fit: "Fit") -> Score:
     return Score("WAIC", fitted - penalty, float(penalty.sum()))
 
 
-def psis_loo(fit: "Fit") -> Score:
+def psis_loo(fit: Inference) -> Score:
     """Estimate leave-one-out cross-validation by Pareto-smoothed importance sampling."""
     _require_posterior(fit)
     total = draw_count(fit.draws)
@@ -125,9 +126,11 @@ def psis_loo(fit: "Fit") -> Score:
     return Score("LOO", elpd, float(fitted.sum() - elpd.sum()), k, min(1 - 1 / np.log10(total), 0.7))
 
 
-def loo(fit: "Fit", refit: bool, runner: batch.Runner, name: str = "this fit") -> Score:
+def loo(fit: Inference, refit: bool, pool: batch.JobPool, name: str = "this fit") -> Score:
     """Give LOO, replacing doubtful rows by exact refits on request, and report those that remain."""
-    score = _refitted(fit, runner, name) if refit and len(fit.psis_loo.doubtful) else fit.psis_loo
+    if fit not in _SMOOTHED:
+        _SMOOTHED[fit] = psis_loo(fit)
+    score = _refitted(fit, _SMOOTHED[fit], pool, name) if refit else _SMOOTHED[fit]
     if len(doubtful := score.doubtful):
         warn(
             f"LOO may be too kind to {name}: Pareto k is above {score.good_k:.2f} in "
@@ -138,12 +141,11 @@ def loo(fit: "Fit", refit: bool, runner: batch.Runner, name: str = "this fit") -
     return score
 
 
-def _refitted(fit: "Fit", runner: batch.Runner, name: str) -> Score:
-    score, unsettled = fit.psis_loo, []
+def _refitted(fit: Inference, score: Score, pool: batch.JobPool, name: str) -> Score:
     assert score.pareto_k is not None
-    pointwise, k = score.pointwise.copy(), score.pareto_k.copy()
+    pointwise, k, unsettled = score.pointwise.copy(), score.pareto_k.copy(), []
     jobs = [functools.partial(_without_row, fit.model, fit.settings, int(row)) for row in score.doubtful]
-    for row, result in zip(score.doubtful, runner.run(jobs, "Refitting"), strict=True):
+    for row, result in zip(score.doubtful, pool.run(jobs, "Refitting"), strict=True):
         if isinstance(result, batch.Failure):
             warn(f"The refit of {name} without {name_rows(k.index[[row]])} failed: {result.error}")
             continue
@@ -155,9 +157,9 @@ def _refitted(fit: "Fit", runner: batch.Runner, name: str) -> Score:
     return replace(score, pointwise=pointwise, pareto_k=k, p=score.p + score.elpd - float(pointwise.sum()))
 
 
-def _without_row(model: "Model", settings: Settings, row: int, fitter: batch.Fitter) -> tuple[float, bool]:
+def _without_row(model: Definition, settings: Settings, row: int, fitter: batch.Fitter) -> tuple[float, bool]:
     """Return a row's elpd under a fit that hasn't seen it, and whether that fit converged."""
-    fit = fitter(model.on(model.data.iloc[np.arange(len(model.data)) != row]), settings)
-    response = fit.model.response(fit.draws, model.data.iloc[[row]], rows.Groups(rows.drawn(settings.seed)))
+    fit = fitter(model.without_rows([row]), settings)
+    response = model.response(fit.draws, model.data.iloc[[row]], KNOWN)
     (elpd,) = log_mean_exp(response.log_likelihood(model.outcome.answers[[row]]))
-    return float(elpd), not fit.sampling_problems()
+    return float(elpd), not diagnostics.sampling_problems(fit)

@@ -1,15 +1,13 @@
 """Power scaling: how far the posterior moves when the prior, or the likelihood, counts for a little more."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from prefbayes.results import prediction, scores
-
-if TYPE_CHECKING:
-    from prefbayes.results.fit import Fit
+from prefbayes.core import prediction
+from prefbayes.core.inference import Inference
+from prefbayes.parameters import variables
+from prefbayes.results import scores
 
 THRESHOLD = 0.05
 _POWERS = (0.99, 1.01)
@@ -21,7 +19,7 @@ _VERDICTS = {
 }
 
 
-def power_scale(fit: "Fit") -> pd.DataFrame:
+def power_scale(fit: Inference) -> pd.DataFrame:
     """Measure each reported parameter's sensitivity; see `Fit.sensitivity`."""
     from arviz_stats.base import array_stats
 
@@ -29,13 +27,11 @@ def power_scale(fit: "Fit") -> pd.DataFrame:
         raise ValueError("This fit ignored the answers, so it is all prior. Fit it without prior_only.")
     model, shape = fit.model, (fit.settings.chains, fit.settings.draws)
     # Only top-level priors are scaled: a population's law is part of the model, not a belief about it.
-    free = [name for name, slot in model.priors.items() if not slot.is_fixed]
-    prior = sum(
-        (model.log_prior(name, fit.draws[name]).reshape(*shape, -1).sum(axis=2) for name in free),
-        np.zeros(shape),
-    )
+    free = [name for name, quantity in model.priors.items() if not quantity.is_fixed]
+    logs = [variables.log_density(model.priors[name], fit.draws[name]) for name in free]
+    prior = sum((each.reshape(*shape, -1).sum(axis=2) for each in logs), np.zeros(shape))
     first, copies = scores.kinds_of_row(fit)
-    counts, likelihood = np.bincount(copies), model.further_log_likelihood(fit.draws)
+    counts, likelihood = np.bincount(copies), model.across_log_likelihood(fit.draws)
     for part in prediction.log_likelihoods(model, fit.draws, first):
         likelihood, counts = likelihood + part @ counts[: part.shape[1]], counts[part.shape[1] :]
 

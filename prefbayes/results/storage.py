@@ -1,6 +1,5 @@
 """The saved-file format: one netCDF tree with a JSON spec. No part of it is code."""
 
-import functools
 import json
 import os
 import shutil
@@ -8,36 +7,26 @@ import uuid
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from prefbayes.results import prediction
+from prefbayes.core.definition import Definition
+from prefbayes.core.inference import Inference
+from prefbayes.core.recipes import Recipe
+from prefbayes.parameters.groups import KNOWN
 from prefbayes.sampling.settings import Settings
 from prefbayes.theory.forms import Form
 
-if TYPE_CHECKING:
-    from prefbayes.models.base import Model
-    from prefbayes.results.fit import Fit
-
-FORMAT = 1
+FORMAT = 2
 _SPEC, _CRC = "prefbayes", "prefbayes_crc32"
 
 
 class UnreadableError(ValueError):
     """A file is not a whole prefbayes file."""
-
-
-@functools.cache
-def versions() -> dict[str, str]:
-    """Name the versions of the libraries that decide a fit's numbers."""
-    return {
-        name: version(name) for name in ("prefbayes", "pymc", "pytensor", "nutpie", "numba", "numpy", "arviz")
-    }
 
 
 def tree(kind: str, spec: Mapping[str, Any], groups: Mapping[str, Any]) -> xr.DataTree:
@@ -153,47 +142,40 @@ def table_of(group: xr.DataTree) -> pd.DataFrame:
     return pyarrow.ipc.open_file(group["arrow"].to_numpy().tobytes()).read_pandas()
 
 
-def recipe(model: "Model") -> dict[str, Any]:
+def recipe(model: Definition) -> dict[str, Any]:
     """Describe a model by its class, its arguments and the priors that they resolved to."""
-    return {
-        "class": type(model).__name__,
-        "formula": model.formula,
-        "options": {
-            key: value.name if isinstance(value, Form) else value for key, value in model.options.items()
-        },
-        "priors": {name: slot.prior for name, slot in model.priors.items()},
-        "on": recipe(model.inner) if model.inner else None,
-    }
+    priors = {name: quantity.prior for name, quantity in model.priors.items()}
+    return _call(model.recipe) | {"priors": priors}
 
 
-def checksum(fit: "Fit") -> float:
+def _call(made: Recipe) -> dict[str, Any]:
+    options = {key: value.name if isinstance(value, Form) else value for key, value in made.options.items()}
+    inner = _call(made.data) if isinstance(made.data, Recipe) else None
+    return {"class": made.kind.__name__, "formula": made.formula, "options": options, "on": inner}
+
+
+def checksum(fit: Inference) -> float:
     """Sum up what the model makes of one draw, to show on loading that it still means the same."""
     model, draw = fit.model, {name: values[:1] for name, values in fit.draws.items()}
     rows = np.arange(0, len(model.data), max(1, len(model.data) // 200))
-    response = model.response(draw, model.data.iloc[rows], prediction.KNOWN)
+    response = model.response(draw, model.data.iloc[rows], KNOWN)
     values = response.log_likelihood(model.outcome.answers[rows]) if model.has_answers else response.mean()
     return float(np.arcsinh(values[np.isfinite(values)]).sum())
 
 
-def fit_tree(fit: "Fit") -> xr.DataTree:
+def fit_tree(fit: Inference) -> xr.DataTree:
     """Lay a fit out for saving."""
-    spec = {
-        "model": recipe(fit.model),
-        "settings": asdict(fit.settings),
-        "versions": dict(fit.versions),
-        "checksum": checksum(fit),
-    }
+    spec: dict[str, Any] = {"model": recipe(fit.model), "settings": asdict(fit.settings)}
+    spec |= {"versions": dict(fit.versions), "checksum": checksum(fit)}
     groups = {name: group.to_dataset() for name, group in fit.idata.children.items()}
     return tree("fit", spec, groups | {"table": fit.model.table})
 
 
-def fit_from_tree(saved: xr.DataTree, model: "Model") -> "Fit":
+def fit_from_tree(saved: xr.DataTree, model: Definition) -> Inference:
     """Join saved draws to their model."""
     spec = spec_of(saved)
-    idata = xr.DataTree.from_dict(
-        {name: group.to_dataset() for name, group in saved.children.items() if name != "table"}
-    )
-    return model.result(idata, Settings(**spec["settings"]), spec["versions"])
+    groups = {name: group.to_dataset() for name, group in saved.children.items() if name != "table"}
+    return Inference(model, xr.DataTree.from_dict(groups), Settings(**spec["settings"]), spec["versions"])
 
 
 def _plain(value: Any) -> Any:

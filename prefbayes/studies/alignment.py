@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from prefbayes.core.definition import Definition
 from prefbayes.inputs.distinct import distinct, distinct_rows
 from prefbayes.messages import name_rows
-from prefbayes.models.base import Model
 
 
-def align(reference: Model, model: Model, pair: str) -> np.ndarray:
+def align(reference: Definition, model: Definition, pair: str) -> np.ndarray:
     """Return the position in a model of each of the reference's rows, or say why they can't be compared.
 
     ``pair`` names the two in an error.
@@ -39,7 +39,7 @@ def align(reference: Model, model: Model, pair: str) -> np.ndarray:
     return order
 
 
-def _match_rows(first: Model, second: Model, pair: str) -> np.ndarray:
+def _match_rows(first: Definition, second: Definition, pair: str) -> np.ndarray:
     """Pair the rows by the first set of keys that leaves no doubt."""
     size, ambiguous = len(first.data), False
     for keys in _keys(first, second):
@@ -62,7 +62,7 @@ def _match_rows(first: Model, second: Model, pair: str) -> np.ndarray:
     )
 
 
-def _keys(first: Model, second: Model) -> Iterator[np.ndarray]:
+def _keys(first: Definition, second: Definition) -> Iterator[np.ndarray]:
     """Yield keys for the rows of both models, stacked, in each way that might identify them."""
     size, common = len(first.data), [column for column in first.data if column in second.data]
     answers = _stacked(first.data, second.data, [name for name in first.outcome.columns if name in common])
@@ -76,8 +76,8 @@ def _keys(first: Model, second: Model) -> Iterator[np.ndarray]:
         return distinct(2 * size, *columns)[1]
 
     yield numbered(*content, labels, repeats)
-    if isinstance(first.source, pd.DataFrame) and isinstance(second.source, pd.DataFrame):
-        tables = [m.source.loc[m.used, ~m.source.columns.duplicated()] for m in (first, second)]
+    if isinstance(first.recipe.source, pd.DataFrame) and isinstance(second.recipe.source, pd.DataFrame):
+        tables = [m.recipe.source.loc[m.used, ~m.recipe.source.columns.duplicated()] for m in (first, second)]
         unused = [column for column in tables[0] if column in tables[1] and column not in common]
         yield numbered(*content, *_stacked(tables[0], tables[1], unused))
     yield numbered(*content)
@@ -85,7 +85,7 @@ def _keys(first: Model, second: Model) -> Iterator[np.ndarray]:
     yield numbered(*answers, labels, repeats)
 
 
-def _mixed(keys: np.ndarray, model: Model) -> np.ndarray:
+def _mixed(keys: np.ndarray, model: Definition) -> np.ndarray:
     """Mark the keys that stand for rows which differ in a column of the model."""
     kinds = distinct(len(keys), keys, distinct_rows(model.data)[1])[0]
     return np.bincount(keys[kinds], minlength=2 * len(keys)) > 1

@@ -1,16 +1,17 @@
 """Which of several fits predicts best, once it is certain that they predict the same thing."""
 
 import itertools
-import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from prefbayes.core.inference import Inference, inference_of
 from prefbayes.inputs import table
 from prefbayes.inputs.distinct import distinct
 from prefbayes.messages import choose, listing, warn
@@ -20,9 +21,14 @@ from prefbayes.results.scores import QUESTIONS, Score
 from prefbayes.studies import folds as kfold
 from prefbayes.studies.alignment import align
 
+type Fits = Mapping[str, Inference]
+type Orders = Mapping[str, np.ndarray]
+"""For each fit, the position of each of the first fit's rows."""
+type Results = Mapping[str, Score | batch.Failure]
+
 
 def compare(
-    fits: Mapping[str, Fit],
+    fits: Mapping[str, Fit[Any]],
     *,
     by: str = "row",
     refit: bool = False,
@@ -30,7 +36,7 @@ def compare(
     subject: str | None = None,
     seed: int = 0,
     executor: Executor | None = None,
-    store: str | os.PathLike[str] | None = None,
+    store: batch.Store = None,
     progressbar: bool = True,
 ) -> pd.DataFrame:
     """Rank fits by how well they predict answers that they haven't seen.
@@ -61,75 +67,53 @@ def compare(
         ArviZ's table, best first and unrounded. The question heads its columns.
     """
     question = choose("value of by=", by, QUESTIONS)
-    if (
-        not isinstance(fits, Mapping)
-        or len(fits) < 2
-        or not all(isinstance(fit, Fit) for fit in fits.values())
-    ):
+    if not isinstance(fits, Mapping) or len(fits) < 2 or not all(isinstance(f, Fit) for f in fits.values()):
         raise ValueError("compare takes a dict of two or more fits, as in {'rdu': fit, 'eu': other}.")
-    first = next(iter(fits))
-    orders = {
-        name: align(fits[first].model, fit.model, f"{first!r} and {name!r}") for name, fit in fits.items()
-    }
-    runner = batch.Runner(executor, store, progressbar=progressbar)
+    inferences = {name: inference_of(fit) for name, fit in fits.items()}
+    first, reference = next(iter(inferences.items()))
+    orders = {n: align(reference.model, f.model, f"{first!r} and {n!r}") for n, f in inferences.items()}
+    pool = batch.JobPool(executor, store, progressbar=progressbar)
     if by == "row":
-        results: Mapping[str, Score | batch.Failure] = {
-            name: _by_row(name, fit, orders[name], refit, runner) for name, fit in fits.items()
-        }
+        results: Results = {n: _by_row(n, each, orders[n], refit, pool) for n, each in inferences.items()}
     else:
-        results = _by_subject(fits, orders, subject, folds, seed, runner)
+        results = _by_subject(inferences, orders, subject, folds, seed, pool)
     ranked = _rank({name: score for name, score in results.items() if isinstance(score, Score)})
-    if failed := {
-        name: result.error for name, result in results.items() if isinstance(result, batch.Failure)
-    }:
+    if failed := batch.errors(results):
         warn(f"A refit failed for {listing(failed)}; see the column 'error'.")
         ranked = pd.concat([ranked, pd.DataFrame({"error": failed})])
     return ranked.rename_axis(columns=question)
 
 
-def _by_row(name: str, fit: Fit, order: np.ndarray, refit: bool, runner: batch.Runner) -> Score:
-    score = scores.loo(fit, refit, runner, repr(name))
+def _by_row(name: str, fit: Inference, order: np.ndarray, refit: bool, pool: batch.JobPool) -> Score:
+    score = scores.loo(fit, refit, pool, repr(name))
     assert score.pareto_k is not None
-    return replace(
-        score,
-        pointwise=(score.pointwise + fit.model.outcome.log_jacobian).iloc[order],
-        pareto_k=score.pareto_k.iloc[order],
-    )
+    pointwise = score.pointwise + fit.model.outcome.log_jacobian
+    return replace(score, pointwise=pointwise.iloc[order], pareto_k=score.pareto_k.iloc[order])
 
 
 def _by_subject(
-    fits: Mapping[str, Fit],
-    orders: Mapping[str, np.ndarray],
-    subject: str | None,
-    folds: int,
-    seed: int,
-    runner: batch.Runner,
-) -> dict[str, Score | batch.Failure]:
+    fits: Fits, orders: Orders, subject: str | None, folds: int, seed: int, pool: batch.JobPool
+) -> Results:
     codes, ids = _subjects(fits, orders, subject)
     if not isinstance(folds, Integral) or not 2 <= folds <= len(ids):
         raise ValueError(f"folds= lies between 2 and the number of subjects, {len(ids)}; got {folds!r}.")
     fold_of = np.random.default_rng(seed).permutation(len(ids)) % folds
     subjects = {name: codes[np.argsort(order)] for name, order in orders.items()}
     jobs = [job for name, fit in fits.items() for job in kfold.jobs(fit, subjects[name], fold_of)]
-    done = itertools.batched(runner.run(jobs, "Folds"), folds)
-    return {
-        name: kfold.score(repr(name), fit, subjects[name], ids, parts)
-        for (name, fit), parts in zip(fits.items(), done, strict=True)
-    }
+    done = itertools.batched(pool.run(jobs, "Folds"), folds)
+    return {n: kfold.score(repr(n), fits[n], subjects[n], ids, d) for n, d in zip(fits, done, strict=True)}
 
 
-def _subjects(
-    fits: Mapping[str, Fit], orders: Mapping[str, np.ndarray], subject: str | None
-) -> tuple[np.ndarray, pd.Index]:
+def _subjects(fits: Fits, orders: Orders, subject: str | None) -> tuple[np.ndarray, pd.Index]:
     """Find each aligned row's subject, and check that the models and ``subject`` agree on who is who."""
     columns = [(name, fit.model.subject) for name, fit in fits.items() if fit.model.subject]
     if subject:
-        holders = [name for name, fit in fits.items() if subject in fit.model.source.columns]
+        holders = [name for name, fit in fits.items() if subject in fit.model.recipe.source.columns]
         columns.append(((holders or list(fits))[0], subject))
     found = []
     for name, column in columns:
         model = fits[name].model
-        source = model.table if column in model.table else model.source
+        source = model.table if column in model.table else model.recipe.source
         codes, ids = table.labels(table.select(source, [column])[model.used], column)
         found.append((codes[orders[name]], ids))
     if not found or any((codes < 0).any() for codes, _ in found):

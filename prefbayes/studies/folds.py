@@ -4,21 +4,26 @@ import functools
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from prefbayes.core import diagnostics, prediction
+from prefbayes.core.definition import Definition
+from prefbayes.core.inference import Inference
+from prefbayes.draws import Draws, draw_count
 from prefbayes.inputs import table
+from prefbayes.inputs.distinct import Codes
 from prefbayes.messages import listing, warn
-from prefbayes.models.base import Model
-from prefbayes.results import batch, prediction, rows
-from prefbayes.results.fit import Fit
-from prefbayes.results.posterior import Draws, draw_count
+from prefbayes.parameters.groups import KNOWN, Groups, typical
+from prefbayes.results import batch
 from prefbayes.results.scores import Score, log_mean_exp
 from prefbayes.sampling.settings import Settings
 
-type Moments = tuple[np.ndarray, np.ndarray]
+Guides = dict[object, tuple[np.ndarray, np.ndarray]]
+"""Where the full fit puts each subject's effects: their mean, and the Cholesky factor of their covariance."""
 
 _DEGREES, _FROM_POPULATION = 5, 0.1
 # An average that rests on fewer effective draws is off by about half a unit of elpd, and biased low.
@@ -35,19 +40,20 @@ class Fold:
     converged: bool
 
 
-def jobs(fit: Fit, subjects: np.ndarray, fold_of: np.ndarray) -> list[functools.partial[Fold]]:
+def jobs(fit: Inference, subjects: np.ndarray, fold_of: np.ndarray) -> list[functools.partial[Fold]]:
     """Make a job for each fold. ``subjects`` numbers each row's subject, and ``fold_of`` assigns them."""
-    model, guides = fit.model, _Guides(fit.draws, fit.model.subject, fit.model.by_subject[1])
-    # Asking for strangers fails at once for an unpooled model, and shows which effects they need.
-    model.response(fit.draws, model.data.iloc[:1], rows.Groups(guides, use_known=False))
-    return [
-        functools.partial(_held_out, model, fit.settings, subjects, fold_of[subjects] == fold, guides.moments)
-        for fold in np.unique(fold_of)
-    ]
+    model, moments = fit.model, Guides()
+    model.response(fit.draws, model.data.iloc[:1], Groups(typical, [model.subject]))  # fails if unpooled
+    names = [effect.name for effect in model.parameters.by_factor.get(model.subject or "", [])]
+    for position, label in enumerate(model.by_subject[1] if names else ()):
+        effects = np.stack([fit.draws[name][:, position] for name in names])
+        moments[label] = effects.mean(axis=1), np.linalg.cholesky(np.atleast_2d(np.cov(effects)))
+    job = functools.partial(_held_out, model, fit.settings, subjects, moments)
+    return [functools.partial(job, fold_of[subjects] == fold) for fold in np.unique(fold_of)]
 
 
 def score(
-    name: str, fit: Fit, subjects: np.ndarray, ids: pd.Index, folds: Sequence[Fold | batch.Failure]
+    name: str, fit: Inference, subjects: np.ndarray, ids: pd.Index, folds: Sequence[Fold | batch.Failure]
 ) -> Score | batch.Failure:
     """Gather a fit's folds into its score, and warn of any that can't be trusted."""
     model, (elpd, effective), unsettled = fit.model, np.empty((2, len(ids))), 0
@@ -63,29 +69,10 @@ def score(
             f"Under {name}, the scores of subjects {listing(ids[rough])} rest on a few draws, and may be "
             "too low: the model finds their answers very unlikely. More draws= would steady them."
         )
-    seen = _by_subject(model, model, fit.draws, np.arange(len(subjects)), subjects, prediction.KNOWN)
+    seen = _by_subject(model, fit.draws, np.arange(len(subjects)), subjects, KNOWN)
     jacobian = np.bincount(subjects, np.broadcast_to(model.outcome.log_jacobian, len(subjects)))
     p = float(log_mean_exp(seen).sum() - elpd.sum())
     return Score(f"{len(folds)}-fold", pd.Series(elpd + jacobian, ids), p, by="subject")
-
-
-@dataclass
-class _Guides:
-    """Collects where the full fit puts each subject's effects."""
-
-    draws: Draws
-    factor: str | None
-    ids: pd.Index
-    moments: dict[object, Moments] = field(default_factory=dict)
-
-    def __call__(
-        self, factor: str, names: Sequence[str], labels: pd.Index, cholesky: np.ndarray
-    ) -> np.ndarray:
-        if factor == self.factor:
-            for position, label in enumerate(self.ids):
-                effects = np.stack([self.draws[name][:, position] for name in names])
-                self.moments[label] = effects.mean(axis=1), np.linalg.cholesky(np.atleast_2d(np.cov(effects)))
-        return rows.typical(factor, names, labels, cholesky)
 
 
 @dataclass
@@ -96,16 +83,11 @@ class _Importance:
     weights undo the guidance, so the held-out answers change only the estimate's variance.
     """
 
-    factor: str | None
-    moments: dict[object, Moments]
+    moments: Guides
     seed: int
     log_weights: dict[object, np.ndarray] = field(default_factory=dict)
 
-    def __call__(
-        self, factor: str, names: Sequence[str], labels: pd.Index, cholesky: np.ndarray
-    ) -> np.ndarray:
-        if factor != self.factor:
-            return rows.drawn(self.seed)(factor, names, labels, cholesky)
+    def __call__(self, factor: str, names: Sequence[str], labels: pd.Index, cholesky: np.ndarray) -> Any:
         whiten = np.linalg.inv(cholesky)
         return np.stack([self._draw(label, cholesky, whiten) for label in labels], axis=1)
 
@@ -128,41 +110,28 @@ class _Importance:
 
 
 def _held_out(
-    model: Model,
-    settings: Settings,
-    subjects: np.ndarray,
-    held: np.ndarray,
-    moments: dict[object, Moments],
-    fitter: batch.Fitter,
+    model: Definition, settings: Settings, subjects: Codes, moments: Guides, held: Any, fitter: batch.Fitter
 ) -> Fold:
     """Fit the rows that aren't held out, and score the subjects who are."""
-    fit = fitter(model.on(model.data[~held]), settings)
-    sampler, positions = _Importance(model.subject, moments, settings.seed), np.flatnonzero(held)
-    totals = _by_subject(model, fit.model, fit.draws, positions, subjects, rows.Groups(sampler))
+    sampler, positions = _Importance(moments, settings.seed), np.flatnonzero(held)
+    fit = fitter(model.without_rows(positions.tolist()), settings)
+    totals = _by_subject(model, fit.draws, positions, subjects, Groups(sampler, [model.subject]))
     if sampler.log_weights and model.subject:
         codes, ids = table.labels(model.data.iloc[positions], model.subject)
         firsts = np.unique(subjects[positions], return_index=True)[1]
         totals += np.stack([sampler.log_weights[label] for label in ids[codes[firsts]]], axis=1)
     elpd = log_mean_exp(totals)
     effective = len(totals) * np.exp(2 * elpd - log_mean_exp(2 * totals))
-    return Fold(np.unique(subjects[positions]), elpd, effective, not fit.sampling_problems())
+    return Fold(np.unique(subjects[positions]), elpd, effective, not diagnostics.sampling_problems(fit))
 
 
-def _by_subject(
-    model: Model,
-    fitted: Model,
-    draws: Draws,
-    positions: np.ndarray,
-    subjects: np.ndarray,
-    groups: rows.Groups,
-) -> np.ndarray:
+def _by_subject(model: Definition, draws: Draws, positions: Codes, subjects: Codes, groups: Groups) -> Any:
     """Add up the log-likelihood of some of a model's rows, giving (draws, subjects among them)."""
     positions = positions[np.argsort(subjects[positions], kind="stable")]
     present, columns = np.unique(subjects[positions], return_inverse=True)
     totals = np.zeros((len(present), draw_count(draws)))
-    for chunk, response in prediction.responses(fitted, draws, model.data.iloc[positions], groups):
+    for chunk, response in prediction.responses(model, draws, model.data.iloc[positions], groups):
         within, starts = np.unique(columns[chunk], return_index=True)
-        totals[within] += np.add.reduceat(
-            response.log_likelihood(model.outcome.answers[positions[chunk]]).T, starts
-        )
+        each = response.log_likelihood(model.outcome.answers[positions[chunk]])
+        totals[within] += np.add.reduceat(each.T, starts)
     return totals.T

@@ -8,11 +8,14 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from prefbayes.messages import choose, quiet
-from prefbayes.models.base import Model, remake
-from prefbayes.models.priors import Distribution, checked
+from prefbayes.core.definition import Definition, definition_of
+from prefbayes.core.recipes import Recipe
+from prefbayes.messages import choose
+from prefbayes.models.base import Model, as_fit
+from prefbayes.parameters.priors import Distribution, checked
 from prefbayes.results import storage
 from prefbayes.results.fit import Fit
+from prefbayes.studies import migrations
 from prefbayes.studies.recovery import Recovery
 from prefbayes.studies.sweeps import Sweep
 
@@ -36,47 +39,47 @@ def load(path: str | os.PathLike[str]) -> Any:
         ) from error
 
 
-def _fit(saved: xr.DataTree) -> Fit:
-    spec = storage.spec_of(saved)
+def _fit(saved: xr.DataTree) -> Fit[Any]:
+    spec = migrations.current(storage.spec_of(saved))
     fit = storage.fit_from_tree(saved, _model(spec["model"], storage.table_of(saved.children["table"])))
     if not math.isclose(storage.checksum(fit), spec["checksum"], rel_tol=1e-7, abs_tol=1e-7):
         raise ValueError(
             "The model no longer gives the values that it gave when it was saved. "
             "If it uses a form of your own, register that form as it was then."
         )
-    return fit
+    return as_fit(fit)
 
 
 def _sweep(saved: xr.DataTree) -> Sweep:
     spec = storage.spec_of(saved)
-    fits = {
-        name: _fit(saved.children[f"fit_{i}"])
-        for i, name in enumerate(spec["scenarios"])
-        if name not in spec["errors"]
-    }
+    fitted = [(i, name) for i, name in enumerate(spec["scenarios"]) if name not in spec["errors"]]
+    fits = {name: _fit(saved.children[f"fit_{i}"]) for i, name in fitted}
     return Sweep(tuple(spec["scenarios"]), fits, spec["errors"])
 
 
 def _recovery(saved: xr.DataTree) -> Recovery:
-    estimates, replications, draws = (
-        storage.table_of(saved.children[name]) for name in ("estimates", "replications", "draws")
-    )
-    return Recovery(estimates, replications, draws, storage.spec_of(saved)["from_prior"])
+    tables = {name: storage.table_of(saved.children[name]) for name in ("estimates", "replications", "draws")}
+    spec = migrations.current(storage.spec_of(saved), tables["draws"].columns)
+    return Recovery(**tables, from_prior=spec["from_prior"], typical=spec["typical"])
 
 
-def _model(recipe: Mapping[str, Any], table: pd.DataFrame) -> Model:
-    data = _model(recipe["on"], table) if recipe["on"] else table
-    given = {key: _prior(key, saved) for key, saved in recipe["options"]["priors"].items()}
-    kind = choose("model class", recipe["class"], _classes(Model))
-    model = remake(kind, recipe["formula"], data, recipe["options"] | {"priors": given})
+def _model(saved: Mapping[str, Any], table: pd.DataFrame) -> Definition:
+    model = definition_of(_recipe(saved, table).remake())
     # The saved priors rule, should a default have changed since.
-    changed = {
-        key: _prior(key, saved)
-        for key, saved in recipe["priors"].items()
-        if key not in model.priors or model.priors[key].prior != _unchecked(saved)
-    }
-    with quiet():
-        return model.replace(priors=changed) if changed else model
+    now = {key: quantity.prior for key, quantity in model.priors.items()}
+    changed = {k: _prior(k, old) for k, old in saved["priors"].items() if now.get(k) != _unchecked(old)}
+    return model.replace(priors=changed) if changed else model
+
+
+def _recipe(saved: Mapping[str, Any], table: pd.DataFrame) -> Recipe:
+    kind = choose("model class", saved["class"], _classes(Model))
+    given = {key: _prior(key, prior) for key, prior in saved["options"]["priors"].items()}
+    return Recipe(
+        kind,
+        saved["formula"],
+        _recipe(saved["on"], table) if saved["on"] else table,
+        saved["options"] | {"priors": given},
+    )
 
 
 def _prior(key: str, saved: Any) -> Any:

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from prefbayes.core.definition import Definition, definition_of
+from prefbayes.core.diagnostics import sampling_problems
+from prefbayes.core.inference import Inference, require_memory
 from prefbayes.display.text import number
+from prefbayes.draws import by_name, describe, thin
 from prefbayes.messages import choose, count, warn
 from prefbayes.models.base import Model
 from prefbayes.results import batch, hypotheses, storage
-from prefbayes.results.fit import Fit
-from prefbayes.results.posterior import by_name, describe, thin
 from prefbayes.sampling.settings import Settings
 
 RANKS = 99
@@ -38,12 +40,15 @@ class Recovery:
         Thinned draws of the population parameters, indexed by replication.
     from_prior : bool
         Whether every true value was drawn from the prior, without which ranks need not be uniform.
+    typical : dict
+        For each partially pooled parameter, the column of ``draws`` that its name stands for.
     """
 
     estimates: pd.DataFrame
     replications: pd.DataFrame
     draws: pd.DataFrame
     from_prior: bool
+    typical: Mapping[str, str]
 
     def __repr__(self) -> str:
         runs, truths = self.replications, "drawn from the prior" if self.from_prior else "given"
@@ -97,19 +102,20 @@ class Recovery:
         for _, draws in self.draws.groupby(level=0):
             columns = {name: column.to_numpy() for name, column in draws.items()}
             read = functools.partial(choose, "parameter", options=columns)
-            probabilities.append(hypotheses.evaluate(statement, rope, columns, read).probability)
+            probabilities.append(hypotheses.evaluate(statement, rope, self.typical, read).probability)
         return float(np.mean(np.array(probabilities) >= threshold))
 
     def plot(self, kind: str = "estimates", **options: Any) -> Any:
         """Draw the ``"estimates"`` against the truth, or histograms of the ``"ranks"``."""
-        from prefbayes.display import plots
+        from prefbayes.display import studies
 
-        return plots.plot_recovery(self, kind, **options)
+        return studies.plot_recovery(self, kind, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the study to one netCDF file, which `load` reads."""
         tables = {"estimates": self.estimates, "replications": self.replications, "draws": self.draws}
-        storage.write(storage.tree("recovery", {"from_prior": self.from_prior}, tables), path)
+        spec = {"from_prior": self.from_prior, "typical": self.typical}
+        storage.write(storage.tree("recovery", spec, tables), path)
 
 
 def _correlation(rows: pd.DataFrame) -> float:
@@ -134,7 +140,7 @@ def recover(
     values: Mapping[str, Any] | None = None,
     simulate_from: Model | None = None,
     executor: Executor | None = None,
-    store: str | os.PathLike[str] | None = None,
+    store: batch.Store = None,
     **settings: Any,
 ) -> Recovery:
     """Simulate answers to a model's design, refit, and see how well the truth comes back.
@@ -157,37 +163,29 @@ def recover(
     if not isinstance(replications, int | np.integer) or replications < 1:
         raise ValueError(f"replications= takes a positive whole number, not {replications!r}.")
     batch.require_room(replications)
-    chosen = model.settings(**settings | {"seed": batch.study_seed(settings.get("seed"), store)})
-    model = model.for_method(chosen.method)
-    model.require_room(chosen)
+    chosen = batch.study_settings(definition_of(model), settings, store)
+    require_memory(fitted := definition_of(model).for_method(chosen.method), chosen)
     if chosen.chains * chosen.draws < RANKS:
         raise ValueError(f"Ranks need at least {RANKS} draws in all.")
-    source = (simulate_from or model).fixed_at(values)
+    source = (definition_of(simulate_from) if simulate_from else fitted).fixed_at(values)
     from_prior = values is None or not len(values)
     seeds = np.random.default_rng(chosen.seed).integers(2**31, size=replications).tolist()
-    jobs = [
-        functools.partial(_replicate, model, source, from_prior, replace(chosen, seed=seed)) for seed in seeds
-    ]
-    results = batch.Runner(executor, store, chosen.cores, chosen.progressbar).run(jobs, "Recovering")
+    jobs = [functools.partial(_replicate, fitted, source, from_prior, replace(chosen, seed=s)) for s in seeds]
+    results = batch.JobPool(executor, store, chosen.cores, chosen.progressbar).run(jobs, "Recovering")
     done = {i: result for i, result in enumerate(results) if not isinstance(result, batch.Failure)}
-    errors = {i: result.error for i, result in enumerate(results) if isinstance(result, batch.Failure)}
+    errors = batch.errors(dict(enumerate(results)))
     if not done:
         raise ValueError(f"Every replication failed. The first error: {errors[0]}")
-    runs = pd.DataFrame(
-        {
-            "seed": seeds,
-            "converged": [i in done and done[i].converged for i in range(replications)],
-            "error": pd.Series(errors, dtype="str"),
-        },
-        index=range(replications),
-    )
+    converged = [i in done and done[i].converged for i in range(replications)]
+    runs = pd.DataFrame({"seed": seeds, "converged": converged}).assign(error=pd.Series(errors, dtype="str"))
     if doubtful := int((~runs["converged"]).sum()):
         warn(
             f"Of {replications} replications, {len(errors)} failed and {doubtful - len(errors)} did not "
             "converge. See study.replications."
         )
     estimates = _stack({i: result.estimates for i, result in done.items()}).reset_index()
-    return Recovery(estimates, runs, _stack({i: result.draws for i, result in done.items()}), from_prior)
+    draws = _stack({i: result.draws for i, result in done.items()})
+    return Recovery(estimates, runs, draws, from_prior, fitted.graph.typical)
 
 
 def _stack(tables: Mapping[int, pd.DataFrame]) -> pd.DataFrame:
@@ -202,31 +200,32 @@ class _Replication:
 
 
 def _replicate(
-    model: Model, source: Model, keep_priors: bool, settings: Settings, fitter: batch.Fitter
+    model: Definition, source: Definition, keep_priors: bool, settings: Settings, fitter: batch.Fitter
 ) -> _Replication:
-    data, truth = source.simulate_with_truth(settings.seed + 2**31)  # a stream apart from the fit's
+    data, truth = source.simulate(settings.seed + 2**31)  # a stream apart from the fit's
     # Calibration needs the very priors that made the truth. Given values may be in any units.
-    fit = fitter(model.on(data) if keep_priors else model.replace(data=data), settings)
+    kept = {name: quantity.prior for name, quantity in model.priors.items() if keep_priors}
+    fit = fitter(model.replace(data=data, priors=kept), settings)
+    # A pooled value is also the typical subject's.
+    for name, typical in (source.graph.typical | model.graph.typical).items():
+        truth = {a: truth[b] for a, b in ((name, typical), (typical, name)) if b in truth} | truth
     population = thin({name: values.ravel() for name, values in fit.population.items()}, _KEPT_DRAWS)
-    return _Replication(_beside_truth(fit, truth), pd.DataFrame(population), not fit.sampling_problems())
+    return _Replication(_beside_truth(fit, truth), pd.DataFrame(population), not sampling_problems(fit))
 
 
-def _beside_truth(fit: Fit, truth: Mapping[str, np.ndarray]) -> pd.DataFrame:
+def _beside_truth(fit: Inference, truth: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """Tabulate each estimate that has a true value."""
     (own, ids), estimated, parts = fit.model.by_subject, by_name(fit.posterior), []
     for name in dict.fromkeys([*fit.model.reported, *own]):
-        # A pooled value is also the typical subject's.
-        known = truth.get(name, truth.get(name.removesuffix("_typical"), truth.get(f"{name}_typical")))
+        known = truth.get(name)
         if name not in estimated or known is None or np.ndim(known) >= fit.draws[name].ndim:
             continue
         draws = fit.draws[name].reshape(len(fit.draws[name]), -1)
         true = np.broadcast_to(np.ravel(known), draws.shape[1])
         ranks = (draws[np.linspace(0, len(draws) - 1, RANKS).astype(int)] < true).sum(axis=0)
-        labels = (
-            {"parameter": list(fit.scalars([name])), "subject": None}
-            if name in fit.model.reported
-            else {"parameter": name, "subject": ids.astype(str)}
-        )
+        labels: dict[str, Any] = {"parameter": name, "subject": ids.astype(str)}
+        if name in fit.model.reported:
+            labels = {"parameter": list(fit.scalars([name])), "subject": None}
         parts.append(pd.DataFrame({**labels, "truth": true, **describe(draws), "rank": ranks}))
     if not parts:
         raise ValueError("The model that simulates shares no parameter with the one that is fitted.")

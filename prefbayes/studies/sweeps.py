@@ -11,10 +11,14 @@ from typing import Any
 
 import pandas as pd
 
+from prefbayes.core import diagnostics
+from prefbayes.core.definition import Definition, definition_of
+from prefbayes.core.inference import Inference, inference_of, require_memory
 from prefbayes.display.text import number
-from prefbayes.messages import count, listing, quiet, warn
-from prefbayes.models.base import Model
-from prefbayes.models.priors import Distribution, Slot, read_priors
+from prefbayes.messages import count, listing, warn
+from prefbayes.models.base import Model, as_fit
+from prefbayes.parameters.priors import Distribution, read_priors
+from prefbayes.parameters.quantities import Quantity
 from prefbayes.results import batch, storage
 from prefbayes.results.fit import Fit
 from prefbayes.results.hypotheses import Rope
@@ -74,7 +78,7 @@ class Sweep:
     """
 
     scenarios: tuple[str, ...]
-    fits: Mapping[str, Fit]
+    fits: Mapping[str, Fit[Any]]
     errors: Mapping[str, str]
 
     def __repr__(self) -> str:
@@ -86,7 +90,7 @@ class Sweep:
             shifts.to_string(float_format=number),
             *(f"{name} failed: {error}" for name, error in self.errors.items()),
         ]
-        if doubtful := [name for name, fit in self.fits.items() if fit.sampling_problems()]:
+        if doubtful := _doubtful(self.fits):
             lines.append(f"Don't trust the fits of {listing(doubtful)} yet.")
         return "\n".join(lines)
 
@@ -108,13 +112,9 @@ class Sweep:
                 return pd.DataFrame({"scenario": [name], "converged": False, "error": self.errors[name]})
             table, fit = tables[name], self.fits[name]
             base = baseline.reindex(table.index)
-            return table.assign(
-                scenario=name,
-                parameter=table.index,
-                shift=(table["mean"] - base["mean"]) / base["sd"],
-                divergences=fit.divergences,
-                converged=not fit.sampling_problems(),
-            )
+            checks = {"divergences": fit.divergences, "converged": not _doubtful({name: fit})}
+            shift = (table["mean"] - base["mean"]) / base["sd"]
+            return table.assign(scenario=name, parameter=table.index, shift=shift, **checks)
 
         stacked = pd.concat(map(rows, self.scenarios), ignore_index=True)
         return stacked.reindex(columns=[*_COLUMNS, *_CHECKS]).astype({"error": "str"})
@@ -129,17 +129,13 @@ class Sweep:
             raise ValueError(f"threshold= is a probability above 0.5; got {threshold!r}.")
         results = {name: fit.hypothesis(text, rope=rope) for name, fit in self.fits.items()}
         columns = ["probability", *(["below", "inside", "above"] if rope is not None else [])]
-        table = pd.DataFrame(
-            {c: {name: getattr(result, c) for name, result in results.items()} for c in columns},
-            index=self.scenarios,
-            dtype=float,
-        )
+        shares = {c: {name: getattr(result, c) for name, result in results.items()} for c in columns}
+        table = pd.DataFrame(shares, index=self.scenarios, dtype=float)
         p = table["probability"]
         cases = [(p.isna(), "failed"), (p >= threshold, "supported"), (p <= 1 - threshold, "rejected")]
         conclusion = pd.Series("undecided", table.index).case_when(cases)
-        return SweepHypothesis(
-            next((result.text for result in results.values()), text), table.assign(conclusion=conclusion)
-        )
+        text = next((result.text for result in results.values()), text)
+        return SweepHypothesis(text, table.assign(conclusion=conclusion))
 
     def compare(self, **options: Any) -> pd.DataFrame:
         """Rank the scenarios by LOO. Takes the keywords of `compare`."""
@@ -147,28 +143,24 @@ class Sweep:
 
     def plot(self, names: Sequence[str] | None = None, **options: Any) -> Any:
         """Draw each parameter's estimate and interval under each scenario."""
-        from prefbayes.display import plots
+        from prefbayes.display import studies
 
-        return plots.plot_sweep(self, names, **options)
+        return studies.plot_sweep(self, names, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every fit to one netCDF file, which `load` reads."""
-        fits = {
-            f"fit_{i}": storage.fit_tree(self.fits[name])
-            for i, name in enumerate(self.scenarios)
-            if name in self.fits
-        }
-        storage.write(
-            storage.tree("sweep", {"scenarios": self.scenarios, "errors": dict(self.errors)}, fits), path
-        )
+        groups = {name: f"fit_{position}" for position, name in enumerate(self.scenarios)}
+        fits = {groups[name]: storage.fit_tree(inference_of(fit)) for name, fit in self.fits.items()}
+        spec = {"scenarios": self.scenarios, "errors": dict(self.errors)}
+        storage.write(storage.tree("sweep", spec, fits), path)
 
 
 def sweep(
-    model: Model | Fit,
+    model: Model | Fit[Any],
     priors: Mapping[str, Any] | None = None,
     *,
     executor: Executor | None = None,
-    store: str | os.PathLike[str] | None = None,
+    store: batch.Store = None,
     **settings: Any,
 ) -> Sweep:
     """Fit a model as it is, and again under other priors.
@@ -192,44 +184,46 @@ def sweep(
     if isinstance(model, Fit):
         settings = model.settings.arguments() | settings
         model = model.model
-    chosen = model.settings(**settings | {"seed": batch.study_seed(settings.get("seed"), store)})
-    changes: dict[str, Any] = {BASELINE: {}, **_scenarios(model.for_method(chosen.method), priors)}
-    model.require_room(chosen, fits=len(changes))
-    with quiet():
-        models = {
-            name: model.replace(priors=change).for_method(chosen.method) for name, change in changes.items()
-        }
-    runner = batch.Runner(executor, store, chosen.cores, chosen.progressbar)
+    given = definition_of(model)
+    chosen = batch.study_settings(given, settings, store)
+    changes: dict[str, Any] = {BASELINE: {}, **_scenarios(given.for_method(chosen.method), priors)}
+    require_memory(given, chosen, fits=len(changes))
+    models = {name: given.replace(priors=own).for_method(chosen.method) for name, own in changes.items()}
+    pool = batch.JobPool(executor, store, chosen.cores, chosen.progressbar)
     jobs = [functools.partial(_fit, each, chosen) for each in models.values()]
-    results = dict(zip(models, runner.run(jobs, "Sweeping"), strict=True))
-    fits = {name: models[name].result(*parts) for name, parts in results.items() if isinstance(parts, tuple)}
-    errors = {name: result.error for name, result in results.items() if isinstance(result, batch.Failure)}
+    results = dict(zip(models, pool.run(jobs, "Sweeping"), strict=True))
+    fits = {n: as_fit(Inference(models[n], *r)) for n, r in results.items() if isinstance(r, tuple)}
+    errors = batch.errors(results)
     if not fits:
         raise ValueError(f"Every scenario failed. The first error: {errors[BASELINE]}")
     if errors:
         warn(f"No fit for {listing(errors)}. The first error: {next(iter(errors.values()))}")
-    if doubtful := [name for name, fit in fits.items() if fit.sampling_problems()]:
+    if doubtful := _doubtful(fits):
         warn(f"Don't trust the fits of {listing(doubtful)} yet. See study.fits[name].diagnose().")
     return Sweep(tuple(models), fits, errors)
 
 
-def _fit(model: Model, settings: Settings, fitter: batch.Fitter) -> tuple[Any, ...]:
+def _fit(model: Definition, settings: Settings, fitter: batch.Fitter) -> tuple[Any, ...]:
     """Return a fit without its model, whose copy in another process lacks the table's unused columns."""
     fit = fitter(model, settings)
     return fit.idata, fit.settings, fit.versions
 
 
-def _estimates(fit: Fit, names: Sequence[str] | None, prob: float) -> pd.DataFrame:
+def _doubtful(fits: Mapping[str, Fit[Any]]) -> list[str]:
+    return [name for name, fit in fits.items() if diagnostics.sampling_problems(inference_of(fit))]
+
+
+def _estimates(fit: Fit[Any], names: Sequence[str] | None, prob: float) -> pd.DataFrame:
     """Summarise those of the named quantities that a scenario leaves free."""
     if names is not None:
-        fixed = {name for name, slot in fit.model.priors.items() if slot.is_fixed}
+        fixed = definition_of(fit.model).parameters.fixed
         names = [name for name in ([names] if isinstance(names, str) else names) if name not in fixed]
         if not names:
             return pd.DataFrame(columns=["mean", "sd"], dtype=float)
     return fit.summary(names, prob=prob)
 
 
-def _scenarios(model: Model, priors: Mapping[str, Any] | None) -> dict[str, Mapping[str, Any]]:
+def _scenarios(model: Definition, priors: Mapping[str, Any] | None) -> dict[str, Mapping[str, Any]]:
     if priors is None:
         return _wider_and_narrower(model)
     values = list(priors.values()) if isinstance(priors, Mapping) else []
@@ -241,16 +235,13 @@ def _scenarios(model: Model, priors: Mapping[str, Any] | None) -> dict[str, Mapp
     raise ValueError("sweep takes a grid, {key: [prior, ...]}, or named scenarios, {name: {key: prior}}.")
 
 
-def _wider_and_narrower(model: Model) -> dict[str, Mapping[str, Any]]:
-    priors = {name: slot.prior for name, slot in model.priors.items() if isinstance(slot.prior, Distribution)}
+def _wider_and_narrower(model: Definition) -> dict[str, Mapping[str, Any]]:
+    priors = {name: q.prior for name, q in model.priors.items() if isinstance(q.prior, Distribution)}
     if rigid := [name for name, prior in priors.items() if prior.widened(_FACTOR) is None]:
         warn(f"The priors of {listing(rigid)} have no scale to change. To vary them, give sweep a grid.")
-    return {
-        f"{name} {label}": {name: prior.widened(factor)}
-        for name, prior in priors.items()
-        if name not in rigid
-        for label, factor in (("narrower", 1 / _FACTOR), ("wider", _FACTOR))
-    }
+    scalable = [name for name in priors if name not in rigid]
+    factors = {"narrower": 1 / _FACTOR, "wider": _FACTOR}
+    return {f"{n} {label}": {n: priors[n].widened(f)} for n in scalable for label, f in factors.items()}
 
 
 def _grid(priors: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
@@ -258,6 +249,6 @@ def _grid(priors: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     scenarios: dict[str, Mapping[str, Any]] = {}
     for combination in itertools.product(*priors.values()):
         change = dict(zip(priors, combination, strict=True))  # as given, so that a Series keeps its ids
-        name = "; ".join(f"{key}: {Slot(key, p).describe()}" for key, p in read_priors(change).items())
+        name = "; ".join(f"{key}: {Quantity(key, p).describe()}" for key, p in read_priors(change).items())
         scenarios[f"{name} ({len(scenarios) + 1})" if name in scenarios else name] = change
     return scenarios

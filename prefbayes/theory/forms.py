@@ -16,6 +16,9 @@ from prefbayes.graphs import Tensor
 from prefbayes.theory.numerics import Tails, logistic_tails
 from prefbayes.theory.supports import POSITIVE, Support
 
+type Equation = tuple[str, str]
+"""A line of a model's statement, in plain text and in any LaTeX. Users' names stand in the text only."""
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -58,6 +61,8 @@ class Form:
     """The parts that every form has. ``text`` and ``latex`` are the right side of its equation."""
 
     kind: ClassVar[str]
+    argument: ClassVar[str]
+    """The keyword under which a model takes it."""
 
     name: str
     function: Callable[..., Any]
@@ -75,6 +80,11 @@ class Form:
         """The names of the function's parameters."""
         return tuple(parameter.name for parameter in self.parameters)
 
+    def equation(self, text: str, latex: str | None = None) -> Equation:
+        """State it after a left side."""
+        plain = self.text or f"{self.name}({', '.join(self.names)})"
+        return text + plain, self.latex and (latex or text) + self.latex
+
 
 @dataclass(frozen=True, kw_only=True)
 class Utility(Form):
@@ -88,20 +98,24 @@ class Utility(Form):
         The amounts that it can value. Only a ``"positive"`` utility is spared u(0) = 0.
     zero : float
         For such a utility, the amount below which it is negative.
+    exponent : str, optional
+        The parameter that is the power of money in its unit, as rho is in x^rho. Default priors that
+        are measured in utility follow it.
     """
 
-    kind = "utility"
+    kind = argument = "utility"
 
     inverse: Callable[..., Tensor]
     domain: Literal["nonnegative", "positive", "real"] = "nonnegative"
     zero: float = 0.0
+    exponent: str | None = None
 
 
 @dataclass(frozen=True)
 class Weighting(Form):
     """A probability weighting function ``function(p, **parameters)``, for 0 < p < 1."""
 
-    kind = "weighting"
+    kind = argument = "weighting"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +128,7 @@ class Discount(Form):
         A factor on every delayed payment, like beta. It is divided out when both options are delayed.
     """
 
-    kind = "discount"
+    kind = argument = "discount"
 
     jump: Parameter | None = None
 
@@ -151,7 +165,7 @@ class ChoiceNoise(Form):
         Whether it needs both options to have a positive value.
     """
 
-    kind = "choice noise"
+    kind, argument = "choice noise", "noise"
 
     tails: Tails = logistic_tails
     positive_values: bool = False
@@ -180,7 +194,7 @@ class EquivalentNoise(Form):
         Whether the log density is quadratic, so that answers collapse to their mean and variance.
     """
 
-    kind = "equivalent noise"
+    kind, argument = "equivalent noise", "noise"
 
     tails: Tails
     sample: Callable[..., Any]

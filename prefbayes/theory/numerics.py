@@ -29,6 +29,11 @@ def log1p_ratio(z: Tensor) -> Tensor:
     return pt.switch(small, 1 - z / 2 + z * z / 3, pt.log1p(safe) / safe)
 
 
+def normal_cdf(z: Tensor) -> Tensor:
+    """Give the normal probability below z."""
+    return pt.erfc(-z / math.sqrt(2)) / 2
+
+
 def logistic_tails(z: Tensor) -> tuple[Tensor, Tensor]:
     """Give the logs of the logistic probabilities above and below a z >= 0."""
     below = -pt.log1p(pt.exp(-z))

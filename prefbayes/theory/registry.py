@@ -36,8 +36,9 @@ def register[F: Form](form: F) -> F:
     return form
 
 
-def find(kind: type[Form], form: str | Form) -> Any:
+def find(kind: type[Form], form: str | Form | None, default: str = "") -> Any:
     """Return the form of a kind that is given by name, or check the one given as an object."""
+    form = default if form is None else form
     if isinstance(form, kind):
         return register(form)
     if isinstance(form, Form):
@@ -60,6 +61,8 @@ def _check(form: Form) -> None:
     }
     x = pt.constant(np.array([1e-200, 0.1, 0.5, 0.9]))
     if isinstance(form, Utility):
+        if form.exponent not in (None, *form.names):
+            raise unknown(f"exponent= of {form.name!r}", form.exponent, form.names)
         utilities, back = evaluate(
             form.function(x, **point), form.inverse(form.function(x, **point), **point)
         )

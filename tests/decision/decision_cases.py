@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from internals import core, run
 
 import prefbayes as pb
 
@@ -24,7 +25,7 @@ def first_subjects(name, subjects=4):
 
 def prior_fit(model, draws=5, seed=1):
     """Make a fit without compiling, for tests in which any draws will do."""
-    return model.run(model.settings(seed=seed, draws=draws, chains=1, prior_only=True, progressbar=False))
+    return run(model, seed=seed, draws=draws, chains=1, prior_only=True, progressbar=False)
 
 
 def sample(model, seed=1, **settings):
@@ -34,7 +35,7 @@ def sample(model, seed=1, **settings):
 def values_at(fit, draw, subject=None):
     """Give one draw's natural parameters for the oracle: a subject's own, or else the typical ones."""
     values = {}
-    for name in fit.model.theory.parameters.keys() - fit.model.left_out.keys():
+    for name in core(fit.model).parameters.traits:
         if name in fit.posterior and "subject" in fit.posterior[name].dims and subject is not None:
             values[name] = fit.posterior[name].sel(subject=subject).to_numpy()[0, draw]
         else:

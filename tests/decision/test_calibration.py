@@ -5,6 +5,7 @@ import oracle
 import pandas as pd
 import pytest
 from decision_cases import LENIENT, first_subjects, sample
+from internals import run
 from scipy import stats
 
 import prefbayes as pb
@@ -84,7 +85,7 @@ def test_pooled_intervals_are_calibrated(task):
         truth = {name: centre * rng.lognormal(0, 0.3) for name, centre in centres.items()}
         data = simulated(task, design, lambda _, truth=truth: truth, rng)
         model = preset(formula, data, priors=priors, separate=())
-        draws = model.run(model.settings(seed=seed, chains=1, cores=1, tune=300, progressbar=False)).draws
+        draws = run(model, seed=seed, chains=1, cores=1, tune=300, progressbar=False).draws
         scores.append([normal_scores(draws[name], truth[name]) for name in centres])
         shrinkage.append([np.log(draws[name]).std() / 0.3 for name in centres])
     assert_standard_normal(np.array(scores))

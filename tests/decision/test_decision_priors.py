@@ -5,6 +5,7 @@ import pandas as pd
 import pytensor.tensor as pt
 import pytest
 from decision_cases import DELAY_CHOICES, EQUIVALENTS, LENIENT, LOTTERY_CHOICES, first_subjects, prior_fit
+from internals import core
 from scipy import stats
 from scipy.special import expit
 
@@ -113,7 +114,7 @@ def test_a_flat_prior_adds_nothing_and_cannot_be_drawn_from(data, weighting):
 def test_a_fixed_parameter_is_not_reported_and_none_frees_it(data):
     model = pb.RDU(EQUIVALENTS, data, subject="id", priors={"rho": 1})
     assert not any(name.startswith("rho") for name in prior_fit(model).summary().index)
-    assert "rho_sd" in model.replace(priors={"rho": None}).priors
+    assert "rho_sd" in core(model.replace(priors={"rho": None})).priors
 
 
 def test_a_factors_name_stands_for_its_coefficients(data):
@@ -172,7 +173,7 @@ def test_a_users_utility_and_weighting(data, pooling):
     k, m = (fit.draws[name].reshape(5, -1)[:, 0] for name in "km")
     expected = np.expm1((m * 0.05 + (1 - m) * 0.05**2) * np.log1p(k * 100)) / k
     assert fit.predict()["mean"].iloc[0] == pytest.approx(expected.mean())
-    assert pb.RDU(EQUIVALENTS, data, weighting="blend").theory.weighting is weighting
+    assert core(pb.RDU(EQUIVALENTS, data, weighting="blend")).law.preference.weighting is weighting
 
 
 def test_a_users_discount_and_choice_rule():
@@ -219,15 +220,15 @@ def test_values_for_each_subject_go_by_id(data):
     model = pb.RDU(EQUIVALENTS, data.query("id <= 3"), subject="id", pooling="none")
     fixed = model.replace(priors={"rho": values, "delta": pb.Prior("Normal", mu=values, sigma=1)})
     regression = pb.ParameterRegression("gamma ~ 1", model, priors={"rho": values})
-    assert fixed.priors["rho"].prior == regression.priors["rho"].prior == (0.1, 0.2, 0.3)
-    assert fixed.priors["delta"].prior.args["mu"] == (0.1, 0.2, 0.3)
+    assert core(fixed).priors["rho"].prior == core(regression).priors["rho"].prior == (0.1, 0.2, 0.3)
+    assert core(fixed).priors["delta"].prior.args["mu"] == (0.1, 0.2, 0.3)
 
     fewer = data.query("id in (1, 3)")
-    assert fixed.replace(data=fewer).priors["delta"].prior.args["mu"] == (0.1, 0.3)
+    assert core(fixed.replace(data=fewer)).priors["delta"].prior.args["mu"] == (0.1, 0.3)
     for each in (fixed, regression):
-        assert each.replace(data=fewer).priors["rho"].prior == (0.1, 0.3)
+        assert core(each.replace(data=fewer)).priors["rho"].prior == (0.1, 0.3)
         with pytest.raises(ValueError, match="rho has a value for each subject, but none for 4, 5, 6"):
             each.replace(data=data.query("id > 3"))
 
     study = pb.sweep(model, {"rho": [values]}, prior_only=True, draws=4, chains=1, seed=1, progressbar=False)
-    assert study.fits[study.scenarios[1]].model.priors["rho"].prior == (0.1, 0.2, 0.3)
+    assert core(study.fits[study.scenarios[1]].model).priors["rho"].prior == (0.1, 0.2, 0.3)

@@ -11,10 +11,11 @@ import pytest
 from decision_cases import DELAY_CHOICES, EQUIVALENTS, STRICT, first_subjects, prior_fit
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from internals import core
 
 import prefbayes as pb
+from prefbayes.core.definition import LIKELIHOOD
 from prefbayes.inputs.tasks import parse_task
-from prefbayes.models.base import LIKELIHOOD
 from prefbayes.sampling.compiled.keys import fingerprint
 
 pytestmark = STRICT
@@ -160,7 +161,7 @@ def test_a_negative_delay():
 
 def test_rounded_probabilities_are_rescaled_and_empty_slots_are_unused():
     data = pd.DataFrame({"y": 5, "x": [9, None], "p": [0.33, None], "q": [0.33, 0.5]})
-    shown = pb.EU("y ~ lottery(x, p, 6, q, 3, q)", data).shown[0]
+    shown = core(pb.EU("y ~ lottery(x, p, 6, q, 3, q)", data)).block.options[0]
     np.testing.assert_allclose(shown.expected_value, [6, 4.5])
 
 
@@ -178,7 +179,7 @@ def test_a_loss_that_enters_as_a_gain(written, sign, remedy):
 )
 def test_choices_that_just_work(coding):
     model = pb.ProspectTheory(GAMBLE, GAMBLES.assign(y=coding * 2), weighting="linear")
-    assert model.outcome.answers.tolist() == [1, 0, 1, 0]
+    assert core(model).outcome.answers.tolist() == [1, 0, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -225,13 +226,13 @@ def test_gaps_make_one_mask_and_results_stay_on_the_users_index():
 
 def test_an_answer_may_be_arithmetic_on_columns():
     model = pb.RDU("high * share ~ lottery(high, p, low)", STATED.assign(share=STATED.ce / STATED.high))
-    np.testing.assert_allclose(model.outcome.answers, STATED.ce)
-    np.testing.assert_allclose(model.outcome.log_jacobian, np.log(STATED.high), atol=1e-6)
-    assert model.outcome.columns == ("share",)
+    np.testing.assert_allclose(core(model).outcome.answers, STATED.ce)
+    np.testing.assert_allclose(core(model).outcome.log_jacobian, np.log(STATED.high), atol=1e-6)
+    assert core(model).outcome.columns == ("share",)
 
 
 def test_an_answer_that_is_not_one_to_one_is_no_density_of_its_column():
-    outcome = pb.RDU("min(ce, high - 1) ~ lottery(high, p, low)", STATED).outcome
+    outcome = core(pb.RDU("min(ce, high - 1) ~ lottery(high, p, low)", STATED)).outcome
     assert (outcome.columns, outcome.log_jacobian) == (("min(ce, high - 1)",), 0)
 
 
@@ -287,5 +288,5 @@ def test_any_text_is_a_task_or_our_own_error(text):
 @given(FORMULAS)
 def test_any_formula_gives_finite_options_or_an_error(text):
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(ValueError):
-        shown = pb.DecisionModel(text, GAMBLES, utility="linear").shown
+        shown = core(pb.DecisionModel(text, GAMBLES, utility="linear")).block.options
         assert all(np.isfinite(option.columns).all() for option in shown)

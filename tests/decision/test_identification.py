@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from decision_cases import DELAY_CHOICES, EQUIVALENTS, LOTTERY_CHOICES, STRICT, first_subjects
+from internals import core
 
 import prefbayes as pb
 
@@ -40,7 +41,7 @@ def test_the_bundled_experiments_are_sound():
 
 def test_lambda_cancels_where_gains_never_meet_losses():
     model = pb.ProspectTheory(LOTTERY_CHOICES, UNMIXED)
-    assert set(model.left_out) == {"lambda"} and "lambda" not in model.priors
+    assert set(core(model).implications.left_out) == {"lambda"} and "lambda" not in core(model).priors
     assert "lambda is left out" in repr(model)
     across = UNMIXED.assign(b1=-UNMIXED.b1, b2=-UNMIXED.b2, chose_a=UNMIXED.a2 >= 0)
     assert is_silent(pb.ProspectTheory(LOTTERY_CHOICES, across))
@@ -55,7 +56,10 @@ def test_lambda_merges_with_a_noise_that_has_a_unit():
     ("rows", "left_out"), [("a2 >= 0", {"gamma_loss", "delta_loss"}), ("a1 <= 0", {"gamma", "delta"})]
 )
 def test_an_absent_side_takes_its_parameters_along(rows, left_out):
-    assert set(pb.ProspectTheory(LOTTERY_CHOICES, CHOSEN.query(rows)).left_out) == {"lambda", *left_out}
+    assert set(core(pb.ProspectTheory(LOTTERY_CHOICES, CHOSEN.query(rows))).implications.left_out) == {
+        "lambda",
+        *left_out,
+    }
 
 
 def test_a_prior_on_what_is_left_out_is_reported():
@@ -96,12 +100,15 @@ def test_an_even_chance_says_nothing_of_a_curvature_that_turns_on_it():
 
 def test_tied_outcomes_weight_no_probability():
     data = pd.DataFrame({"y": [1, 0, 1], "x": [9, 4, 7], "p": [0.2, 0.4, 0.6]})
-    assert set(pb.DualEU("y ~ lottery(x, p, x) - sure(5)", data).left_out) == {"gamma", "delta"}
+    assert set(core(pb.DualEU("y ~ lottery(x, p, x) - sure(5)", data)).implications.left_out) == {
+        "gamma",
+        "delta",
+    }
 
 
 def test_beta_cancels_if_the_sooner_date_is_never_immediate():
     model = pb.QuasiHyperbolic(DELAY_CHOICES, DATED.query("ts > 0"))
-    assert set(model.left_out) == {"beta"} and "never immediate" in model.notes[0]
+    assert set(core(model).implications.left_out) == {"beta"} and "never immediate" in model.notes[0]
     assert is_silent(pb.QuasiHyperbolic(DELAY_CHOICES, DATED))
 
 

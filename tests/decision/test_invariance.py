@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from decision_cases import DELAY_CHOICES, EQUIVALENTS, LENIENT, LOTTERY_CHOICES, first_subjects, prior_fit
+from internals import core, sample_free
 
 import prefbayes as pb
+from prefbayes.core.definition import LIKELIHOOD
 from prefbayes.graphs import numpy_function
-from prefbayes.models.base import LIKELIHOOD
 
 pytestmark = LENIENT
 
@@ -22,7 +23,7 @@ NOISES = ["contextual", "money", "logit", "probit", "luce"]
 
 
 def likelihoods(model):
-    free = model.sample(model.settings(seed=3, draws=4, chains=1, prior_only=True)).values
+    free = sample_free(model, seed=3, draws=4, chains=1, prior_only=True)
     function = numpy_function(model.pymc.free_RVs, [model.pymc[LIKELIHOOD]])
     found = np.array([function(*(np.asarray(drawn[0, d]) for drawn in free.values()))[0] for d in range(4)])
     assert np.isfinite(found).all()
@@ -34,7 +35,11 @@ def assert_same(model, other, shift=0.0):
 
 
 def scaled(model, factor, *columns):
-    return model.replace(data=model.source.assign(**{name: model.source[name] * factor for name in columns}))
+    return model.replace(
+        data=core(model).recipe.source.assign(
+            **{name: core(model).recipe.source[name] * factor for name in columns}
+        )
+    )
 
 
 @pytest.mark.parametrize("utility", ["power", "linear", "crra", "cara", "expo_power"])
@@ -90,9 +95,12 @@ def test_weeks_give_the_same_beta_and_seven_times_the_rate():
 
 def test_shuffled_rows_swapped_outcomes_and_rescaled_covariates():
     model = pb.RDU(EQUIVALENTS, STATED.assign(age=STATED.id**2), subject="id", formulas="gamma ~ age")
-    assert_same(model, model.replace(data=model.source.sample(frac=1, random_state=0)))
+    assert_same(model, model.replace(data=core(model).recipe.source.sample(frac=1, random_state=0)))
     assert_same(model, model.replace(formula="ce ~ lottery(low, 1 - p, high, p)"))
-    assert_same(model, model.replace(data=model.source.assign(age=1900 + 12 * model.source.age)))
+    assert_same(
+        model,
+        model.replace(data=core(model).recipe.source.assign(age=1900 + 12 * core(model).recipe.source.age)),
+    )
 
 
 def test_swapped_options():

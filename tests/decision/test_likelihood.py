@@ -7,12 +7,13 @@ import oracle
 import pandas as pd
 import pytensor.tensor as pt
 import pytest
+from internals import core, free_variables
 from scipy.special import expit, logit
 
 import prefbayes as pb
+from prefbayes.core.definition import LIKELIHOOD
 from prefbayes.graphs import numpy_function
-from prefbayes.models.base import LIKELIHOOD
-from prefbayes.results.prediction import KNOWN
+from prefbayes.parameters.groups import KNOWN
 from prefbayes.theory.registry import BUILT_IN
 
 pytestmark = pytest.mark.filterwarnings("ignore::prefbayes.PrefbayesWarning")
@@ -87,9 +88,14 @@ def make(task, data, preset=None, **options):
     return preset(task_formula(task, dated), data, subject="id", stake=STAKE, **options)
 
 
+def forms_of(model):
+    law = core(model).law
+    return {form.argument: form for form in (*law.preference.forms, law.noise)}
+
+
 def links(model, name):
     """Give a parameter's link and its inverse, as the documentation states them."""
-    forms = {form.name for form in model.theory.forms}
+    forms = {form.name for form in forms_of(model).values()}
     stem = name.removesuffix("_scaled").removesuffix("_loss")
     if stem == "a" or (stem == "rho" and "crra" in forms):
         return float, float
@@ -102,9 +108,10 @@ def links(model, name):
 def free_point(model):
     """Choose a value for every variable that the sampler moves."""
     rng, point = np.random.default_rng(2), {}
-    for variable in model.pymc.free_RVs:
-        name, dims = variable.name, model.pymc.named_vars_to_dims.get(variable.name, ())
-        shape = [len(model.coords[dim]) for dim in dims]
+    parameters = core(model).parameters
+    free = {name: each.dimension for name, each in parameters.quantities.items() if not each.is_fixed}
+    for name, dim in (free | {each.standardised: each.dimension for each in parameters.effects}).items():
+        shape = [len(parameters.coords[dim])] if dim else []
         stem = name.removesuffix("_centered").removesuffix("_Intercept")
         size = 0.001 if name.startswith("a_") and "scaled" not in name else 0.1
         if name in POINT:
@@ -118,7 +125,7 @@ def free_point(model):
 
 def row_parameters(model, point, row):
     """Work out a row's natural parameters by hand, from the sampler's variables."""
-    values = {name: slot.prior for name, slot in model.priors.items() if slot.is_fixed}
+    values = {name: slot.prior for name, slot in core(model).priors.items() if slot.is_fixed}
     for name in [
         name
         for name in POINT
@@ -151,11 +158,7 @@ def row_parameters(model, point, row):
 
 
 def oracle_terms(model, data, point):
-    forms = {
-        key: form.name
-        for key in ("utility", "weighting", "discount", "noise")
-        if (form := getattr(model.theory, key))
-    }
+    forms = {key: form.name for key, form in forms_of(model).items()}
     theory = oracle.Theory(**forms, prospect=isinstance(model, pb.ProspectTheory), stake=STAKE)
     terms = []
     for row in data.itertuples():
@@ -182,14 +185,18 @@ def check(model, data, gradient=False):
     assert np.isfinite(expected).all()
 
     outputs = [potential, *(pt.grad(potential, variables) if gradient else [])]
-    total, *slopes = numpy_function(variables, outputs)(*point.values())
+    total, *slopes = numpy_function(variables, outputs)(*free_variables(model, point).values())
     assert total == pytest.approx(expected.sum(), rel=1e-8)
 
-    named = model.quantities({name: value[None, None] for name, value in point.items()})
-    fixed = {name: np.array([slot.prior]) for name, slot in model.priors.items() if slot.is_fixed}
-    response = model.response({name: value[0] for name, value in named.items()} | fixed, model.data, KNOWN)
+    named = core(model).quantities(
+        {name: value[None, None] for name, value in free_variables(model, point).items()}
+    )
+    fixed = {name: np.array([slot.prior]) for name, slot in core(model).priors.items() if slot.is_fixed}
+    response = core(model).response(
+        {name: value[0] for name, value in named.items()} | fixed, model.data, KNOWN
+    )
     np.testing.assert_allclose(
-        response.log_likelihood(model.outcome.answers)[0], expected, rtol=1e-8, atol=1e-9
+        response.log_likelihood(core(model).outcome.answers)[0], expected, rtol=1e-8, atol=1e-9
     )
 
     if gradient:
@@ -198,7 +205,8 @@ def check(model, data, gradient=False):
             oracle_terms(model, data, {name: point[name] + sign * steps[name] for name in point}).sum()
             for sign in (1, -1)
         )
-        rise = sum((slope * step).sum() for slope, step in zip(slopes, steps.values(), strict=True))
+        moves = free_variables(model, steps).values()
+        rise = sum((slope * step).sum() for slope, step in zip(slopes, moves, strict=True))
         assert rise == pytest.approx((above - below) / 2, rel=1e-4, abs=1e-9)
 
 
@@ -345,4 +353,4 @@ def test_the_sooner_amount_is_discounted_by_the_sooner_delay():
     model = pb.QuasiHyperbolic(formula, data, noise="logit")
     draws = {"beta": np.array([0.7]), "rate": np.array([0.01]), "precision": np.array([0.1])}
     gaps = np.array([100 * exp(-0.4) - 80 * exp(-0.1), 0.7 * 100 * exp(-0.4) - 80])
-    np.testing.assert_allclose(model.response(draws, data, KNOWN).mean()[0], expit(0.1 * gaps))
+    np.testing.assert_allclose(core(model).response(draws, data, KNOWN).mean()[0], expit(0.1 * gaps))

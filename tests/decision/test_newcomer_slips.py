@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from internals import core
 
 import prefbayes as pb
 
@@ -67,7 +68,8 @@ def test_a_summary_serves_as_true_values(options):
     )
     means = model.fit(prior_only=True, draws=20, seed=1).summary()["mean"]
     assert all(
-        slot.is_fixed and slot.prior == means[name] for name, slot in model.fixed_at(means).priors.items()
+        slot.is_fixed and slot.prior == means[name]
+        for name, slot in core(model).fixed_at(means).priors.items()
     )
     assert model.simulate(means, seed=1)["chose_a"].isin([0, 1]).all()
 

@@ -7,11 +7,12 @@ import oracle
 import pandas as pd
 import pytest
 from decision_cases import EQUIVALENTS, LENIENT, first_subjects, prior_fit, sample
+from internals import core, free_variables
 from scipy import stats
 
 import prefbayes as pb
+from prefbayes.core.definition import LIKELIHOOD
 from prefbayes.graphs import numpy_function
-from prefbayes.models.base import LIKELIHOOD
 
 pytestmark = LENIENT
 
@@ -40,8 +41,9 @@ def first_stage():
 def potentials(model, **point):
     """Give the likelihood, and the sum of what the regressions add to the prior."""
     variables, terms = model.pymc.free_RVs, model.pymc.potentials
-    assert {variable.name for variable in variables} == {*OWN, *point}
-    found = numpy_function(variables, terms)(*(np.asarray((OWN | point)[v.name], float) for v in variables))
+    assert {name for name, each in core(model).priors.items() if not each.is_fixed} == {*OWN, *point}
+    free = free_variables(model, OWN | point).values()
+    found = numpy_function(variables, terms)(*(np.asarray(value, float) for value in free))
     by_name = dict(zip((term.name for term in terms), found, strict=True))
     return by_name.pop(LIKELIHOOD), sum(by_name.values())
 
@@ -73,7 +75,7 @@ def test_the_regression_acts_on_top_of_each_subjects_prior(unpooled, options, fr
     errors = OWN["gamma"] - 0.7 + 0.2 * (PEOPLE.female - PEOPLE.female.mean())
     assert added == pytest.approx((law.logpdf(errors / 0.3) - np.log(0.3)).sum())
     assert likelihood == pytest.approx(answers_log_likelihood())
-    assert model.priors["gamma"] == unpooled.priors["gamma"]
+    assert core(model).priors["gamma"] == core(unpooled).priors["gamma"]
 
 
 def test_several_parameters_at_once(unpooled):
@@ -114,7 +116,7 @@ def test_a_parameter_as_a_predictor(unpooled):
 def test_the_second_stage_is_weighted_least_squares_when_tau_is_known(first_stage):
     flat = dict.fromkeys(["Intercept", "common"], pb.Prior("Flat"))
     fit = sample(pb.ParameterRegression("gamma ~ female", first_stage, priors=flat | {"tau": 0.1}))
-    people = first_stage.subjects().join(first_stage.model.source.groupby("id").female.first())
+    people = first_stage.subjects().join(core(first_stage.model).recipe.source.groupby("id").female.first())
     design, weights = (
         np.column_stack([np.ones(30), people.female]),
         1 / (people.gamma_sd.to_numpy() ** 2 + 0.1**2),
@@ -149,8 +151,8 @@ def test_a_subject_without_a_covariate_is_dropped_from_both_stages(unpooled):
     gaps = unpooled.replace(data=DATA.assign(income=DATA.income.mask(DATA.id == 3)))
     with pytest.warns(pb.PrefbayesWarning, match="drops 1 subject: 3"):
         model = pb.ParameterRegression("gamma ~ income", gaps)
-    assert model.by_subject[1].tolist() == [1, 2, 4, 5, 6, 7, 8]
-    assert model.regressions[0].people.income.tolist() == PEOPLE.income.drop(3).tolist()
+    assert core(model).by_subject[1].tolist() == [1, 2, 4, 5, 6, 7, 8]
+    assert core(model).across_subjects[0].predictor.frame.income.tolist() == PEOPLE.income.drop(3).tolist()
 
 
 def test_priors_reach_either_stage_and_survive_a_copy(unpooled):
@@ -165,7 +167,7 @@ def test_priors_reach_either_stage_and_survive_a_copy(unpooled):
 def test_an_unused_slot_is_no_gap_in_a_prediction():
     data = DATA.assign(extra=np.nan)
     first = pb.DualEU("ce ~ lottery(extra, extra, high, p, low)", data, subject="id", pooling="none")
-    assert pb.ParameterRegression("gamma ~ female", first).complete(data).all()
+    assert core(pb.ParameterRegression("gamma ~ female", first)).complete(data).all()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import re
 
 import matplotlib.pyplot as plt
 import pytest
+from internals import core
 
 import prefbayes as pb
 from prefbayes.theory import registry
@@ -35,7 +36,7 @@ def test_a_report_is_complete_and_needs_no_other_file(drawn, equivalents, tmp_pa
     mean = fit.summary().loc["gamma_typical", "mean"]
     for expected in (
         *model.notes,
-        *model.citations,
+        *core(model).citations,
         f"{mean:.3f}",
         "seed 1",
         "gamma_sd ~ HalfNormal",
@@ -78,7 +79,9 @@ def test_every_built_in_equation_can_be_typeset(probit):
         pb.IV("pension ~ educ", fringe, first_stage="educ ~ age"),
         pb.ProspectTheory(task, pb.load_data("lottery_choices"), separate=["rho"], lapse=True),
     ]
-    every = [form.latex for form in registry.BUILT_IN] + [latex for m in models for _, latex in m.equations()]
+    every = [form.latex for form in registry.BUILT_IN] + [
+        latex for m in models for _, latex in core(m).equations()
+    ]
     assert [latex for latex in every if latex and not _typeset(latex)] == []
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from internals import inference_of
 from matplotlib.text import Text
 from scipy import stats
 
@@ -133,11 +134,17 @@ def test_a_hypothesis_shows_its_interval_and_rope(probit):
 def test_traces_show_each_chain_and_mark_divergences(probit):
     diverging = np.zeros((4, 1000), bool)
     diverging[2, 77] = True
-    values = {"diverging": diverging, "reached_max_treedepth": diverging, "energy": probit.population["age"]}
+    values = {
+        "diverging": diverging,
+        "reached_max_treedepth": diverging,
+        "energy": inference_of(probit).population["age"],
+    }
     found = xr.Dataset({name: (("chain", "draw"), v) for name, v in values.items()}, probit.posterior.coords)
     fit = replace(probit, idata=xr.DataTree.from_dict({"posterior": probit.posterior, "sample_stats": found}))
     (ax,) = fit.plot("trace", names="educ").axes
-    np.testing.assert_array_equal([each.get_ydata() for each in ax.lines], probit.population["educ"])
+    np.testing.assert_array_equal(
+        [each.get_ydata() for each in ax.lines], inference_of(probit).population["educ"]
+    )
     assert [x for marks in ax.collections for x, _ in marks.get_offsets()] == [77]
     assert fit.plot("pairs").axes
 

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from internals import core
 from scipy import stats
 from statsmodels.sandbox.regression.gmm import IV2SLS
 
 import prefbayes as pb
 from prefbayes.graphs import evaluate, numpy_function
 from prefbayes.messages import PrefbayesWarning
-from prefbayes.results.prediction import KNOWN
+from prefbayes.parameters.groups import KNOWN
 
 pytestmark = pytest.mark.filterwarnings("error::prefbayes.messages.PrefbayesWarning")
 
@@ -72,13 +73,13 @@ def test_both_likelihoods_are_the_joint_normals(groups):
     point = {
         rv.name: random.uniform(0.2, 0.7, shape) for rv, shape in zip(graph.free_RVs, shapes, strict=True)
     }
-    draws = {k: v[0] for k, v in model.quantities({k: v[None, None] for k, v in point.items()}).items()}
+    draws = {k: v[0] for k, v in core(model).quantities({k: v[None, None] for k, v in point.items()}).items()}
     draw = {name: value[0] for name, value in draws.items()}
 
     errors = []
     for name, columns in {"y": ["x", "x2", "w"], "x": ["z", "z2", "w"], "x2": ["z", "z2", "w"]}.items():
         mean = draw[f"{name}_Intercept"] + sum(draw[f"{name}_{column}"] * DATA[column] for column in columns)
-        for factor in model.factors:
+        for factor in core(model).factors:
             mean += draw[f"{name}_1|{factor}"][pd.factorize(DATA[factor], sort=True)[0]]
         errors.append((DATA[name] - mean) / draw[f"{name}_sigma"])
     a, b = draw["correlation_y_x"], draw["correlation_y_x2"]
@@ -86,7 +87,7 @@ def test_both_likelihoods_are_the_joint_normals(groups):
     expected = stats.multivariate_normal(cov=[[1, a, b], [a, 1, c], [b, c, 1]]).logpdf(np.transpose(errors))
     expected -= np.log(draw["y_sigma"] * draw["x_sigma"] * draw["x2_sigma"])
 
-    pointwise = model.response(draws, model.data, KNOWN).log_likelihood(model.outcome.answers)
+    pointwise = core(model).response(draws, model.data, KNOWN).log_likelihood(core(model).outcome.answers)
     np.testing.assert_allclose(pointwise[0], expected)
     assert numpy_function(graph.free_RVs, graph.potentials)(*point.values())[0] == pytest.approx(
         expected.sum()
@@ -106,13 +107,13 @@ def test_simulation_makes_the_regressor_endogenous():
 
 def test_without_correlation_it_says_that_it_is_not_iv():
     model = pb.IV("y ~ x", DATA, first_stage="x ~ z", correlated=False)
-    assert "correlation" not in model.priors
+    assert "correlation" not in core(model).priors
     assert "not IV" in repr(model)
 
 
 def test_an_instrument_that_varies_only_between_groups_still_counts():
     data = DATA.assign(z=DATA["g"] / 5, x=DATA["x"] + DATA["g"])
-    assert pb.IV("y ~ x + (1 | g)", data, first_stage="x ~ z + (1 | g)").two_stage.absorbed == ()
+    assert core(pb.IV("y ~ x + (1 | g)", data, first_stage="x ~ z + (1 | g)")).absorbed == ()
 
 
 @pytest.mark.parametrize(

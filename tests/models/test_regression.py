@@ -7,14 +7,16 @@ import pytensor.tensor as pt
 import pytest
 import statsmodels.formula.api as smf
 from bambi import Prior
+from internals import core
 from scipy import special, stats
 
 import prefbayes as pb
+from prefbayes.answers.families import Logit, Probit
+from prefbayes.answers.tabulated import tabulated
 from prefbayes.graphs import data_frontier, evaluate, numpy_function
 from prefbayes.messages import PrefbayesWarning
-from prefbayes.models.families import Logit, Probit
-from prefbayes.models.tabulated import tabulated
-from prefbayes.results.prediction import KNOWN
+from prefbayes.parameters.groups import KNOWN
+from prefbayes.parameters.variables import log_density
 from prefbayes.sampling.compiled.keys import structure_key
 
 pytestmark = pytest.mark.filterwarnings("error::prefbayes.messages.PrefbayesWarning")
@@ -103,7 +105,7 @@ def sampled_log_likelihood(model, seed=0):
         rv.name: random.uniform(0.1, 0.6, shape) for rv, shape in zip(graph.free_RVs, shapes, strict=True)
     }
     (total,) = numpy_function(graph.free_RVs, graph.potentials)(*point.values())
-    named = model.quantities({name: value[None, None] for name, value in point.items()})
+    named = core(model).quantities({name: value[None, None] for name, value in point.items()})
     return total, {name: value[0, 0] for name, value in named.items()}
 
 
@@ -115,8 +117,8 @@ def test_both_likelihoods_match_scipy(family):
     eta = draw["Intercept"] + draw["x"] * DATA["x"] + pd.get_dummies(DATA["a"])[["q", "r"]] @ draw["a"]
     eta = (eta + draw["1|g"][group] + draw["d|g"][group] * DATA["d"]).to_numpy(dtype=float)
     expected = scipy_log_likelihood(family, eta, draw)
-    response = model.response({k: np.array([v, v]) for k, v in draw.items()}, model.data, KNOWN)
-    np.testing.assert_allclose(response.log_likelihood(model.outcome.answers)[1], expected, atol=1e-7)
+    response = core(model).response({k: np.array([v, v]) for k, v in draw.items()}, model.data, KNOWN)
+    np.testing.assert_allclose(response.log_likelihood(core(model).outcome.answers)[1], expected, atol=1e-7)
     assert total == pytest.approx(expected.sum())
 
 
@@ -125,17 +127,17 @@ def test_both_likelihoods_match_scipy(family):
 def test_shortcuts_leave_the_likelihood_alone(family, right):
     model = regression(family, right)
     total, draw = sampled_log_likelihood(model)
-    response = model.response({k: np.array([v]) for k, v in draw.items()}, model.data, KNOWN)
-    assert total == pytest.approx(response.log_likelihood(model.outcome.answers).sum())
+    response = core(model).response({k: np.array([v]) for k, v in draw.items()}, model.data, KNOWN)
+    assert total == pytest.approx(response.log_likelihood(core(model).outcome.answers).sum())
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_mean_is_the_mean_of_the_samples(family):
     model = regression(family, "1")
     values = {"Intercept": 0.3, "sigma": 1.5, "nu": 8, "alpha": 2, "psi": 0.7, "kappa": 5}
-    model = model.replace(priors={key: values[key] for key in ("Intercept", *model.further)})
+    model = model.replace(priors={key: values[key] for key in ("Intercept", *core(model).parameters.traits)})
     draws = {key: np.full(40, float(value)) for key, value in values.items()}
-    response = model.response(draws, model.data, KNOWN)
+    response = core(model).response(draws, model.data, KNOWN)
     samples = response.sample(np.random.default_rng(0))
     assert len(np.unique(samples, axis=0)) == 40
     assert abs(samples.mean() - response.mean()[0, 0]) < 4 * stats.sem(samples, axis=None)
@@ -219,7 +221,9 @@ def test_marginal_effects_pass_through_every_term_and_the_censoring():
         "a": [0.2, -0.3],
         "sigma": 1.2,
     }
-    effects = model.marginal_effects({name: np.array([value] * 2) for name, value in values.items()})
+    effects = core(model).marginal_effects(
+        {name: np.array([value] * 2) for name, value in values.items()}, True, 0.95
+    )
     log_x, d = np.log(DATA["x"]), DATA["d"]
     eta = 30 * log_x + d + 2 * log_x * d + DATA["a"].map({"p": 0, "q": 0.2, "r": -0.3})
     eta += 0.5 - eta.mean()
@@ -284,20 +288,22 @@ def test_formulas_data_and_prior_constants_share_one_compiled_graph():
 )
 def test_a_transformed_response_knows_its_jacobian_and_its_inverse(response, slope):
     model = pb.Regression(f"{response} ~ x + high", DATA)
-    assert model.outcome.columns == ("ce",)
-    np.testing.assert_allclose(model.outcome.log_jacobian, np.log(slope))
-    np.testing.assert_allclose(model.answer_columns(model.outcome.answers)["ce"], DATA["ce"])
+    assert core(model).outcome.columns == ("ce",)
+    np.testing.assert_allclose(core(model).outcome.log_jacobian, np.log(slope))
+    np.testing.assert_allclose(
+        core(model).law.write(model.data, core(model).outcome.answers)["ce"], DATA["ce"]
+    )
 
 
 @pytest.mark.parametrize("response", ["abs(y)", "I(y ** 2)", "I(y * y)"])
 def test_a_response_that_loses_information_compares_only_with_itself(response):
-    assert pb.Regression(f"{response} ~ x", DATA).outcome.columns == (response,)
+    assert core(pb.Regression(f"{response} ~ x", DATA)).outcome.columns == (response,)
 
 
 def test_a_censored_row_has_no_jacobian():
     model = pb.Regression("I(censored / 2) ~ x", DATA, family="tobit", lower=0, upper=1)
     np.testing.assert_allclose(
-        model.outcome.log_jacobian, -np.log(2) * DATA["censored"].between(0, 2, "neither")
+        core(model).outcome.log_jacobian, -np.log(2) * DATA["censored"].between(0, 2, "neither")
     )
 
 
@@ -307,7 +313,7 @@ def test_a_censored_row_has_no_jacobian():
 def test_choices_are_read_and_simulated_in_the_users_coding(response, coding):
     data = DATA.assign(c=np.take(coding, DATA["chose"]))
     model = pb.Regression(f"{response} ~ d", data, family="logit")
-    np.testing.assert_array_equal(model.outcome.answers, DATA["chose"])
+    np.testing.assert_array_equal(core(model).outcome.answers, DATA["chose"])
     simulated = model.simulate({"Intercept": -30, "d": 60}, seed=1)
     np.testing.assert_array_equal(simulated["c"], np.take(coding, DATA["d"]))
 
@@ -351,7 +357,7 @@ def test_priors_by_term_level_and_common():
     means = result.summary()["mean"].drop("sigma").round(1).to_dict()
     assert means == {"x": -5, "index(a)[p]": 1, "index(a)[q]": 2, "index(a)[r]": 3}
     assert result.draws["sigma"].min() > 0
-    assert model.priors["C(d)"].prior == 7
+    assert core(model).priors["C(d)"].prior == 7
 
 
 @pytest.mark.parametrize("family", ["gaussian", "t", "logit", "probit", "tobit", "binomial", "gamma"])
@@ -368,7 +374,7 @@ def test_the_bambi_model_has_the_same_density(family):
         for rv, t in zip(graph.free_RVs, transforms, strict=True)
     ]
     (joint,) = numpy_function(graph.value_vars, [graph.logp(jacobian=False)])(*values)
-    log_prior = sum(np.sum(model.log_prior(name, draw[name])) for name in model.priors)
+    log_prior = sum(np.sum(log_density(core(model).priors[name], draw[name])) for name in core(model).priors)
     log_prior += stats.norm.logpdf(point["1|g_offset"]).sum() - stats.norm.logcdf(1)
     assert joint == pytest.approx(total + log_prior)
 
@@ -452,6 +458,6 @@ def test_a_series_in_a_prior_goes_by_level():
     data = pd.DataFrame({"g": list("abc") * 10, "y": np.arange(30.0)})
     values = pd.Series({"c": 3.0, "a": 1.0, "b": 2.0})
     fixed = pb.Regression("y ~ 0 + g", data, priors={"g": values})
-    assert fixed.priors["g"].prior == fixed.replace(family="t").priors["g"].prior == (1, 2, 3)
+    assert core(fixed).priors["g"].prior == core(fixed.replace(family="t")).priors["g"].prior == (1, 2, 3)
     free = fixed.replace(priors={"g": pb.Prior("Normal", mu=values, sigma=1)})
-    assert free.priors["g"].prior.args["mu"] == (1, 2, 3)
+    assert core(free).priors["g"].prior.args["mu"] == (1, 2, 3)

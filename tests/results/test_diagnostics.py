@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from fixtures import cases
 from fixtures.cases import GIBBS
+from internals import problems
 
 import prefbayes as pb
 from prefbayes import limits
@@ -50,16 +51,13 @@ def test_one_stuck_subject_is_found():
         values[0, :, 4] += 1
         return values
 
-    assert (
-        "gamma[5]"
-        in spoilt(cases.fitted("hierarchical"), "posterior", "gamma", strand).sampling_problems()[0]
-    )
+    assert "gamma[5]" in problems(spoilt(cases.fitted("hierarchical"), "posterior", "gamma", strand))[0]
 
 
 def test_a_lone_chain_is_checked_for_drift_and_for_standing_still():
     fit = cases.fit(cases.conjugate(cases.line()), **GIBBS, chains=1)
     assert fit.diagnose().ok
-    assert "disagree" in spoilt(fit, "posterior", "x", np.sort).sampling_problems()[0]
+    assert "disagree" in problems(spoilt(fit, "posterior", "x", np.sort))[0]
     stuck = pb.Regression("won ~ x", cases.line(), family="logit")
     with pytest.warns(pb.PrefbayesWarning, match="never moved"):
         stuck.fit(method="metropolis", tau=1e4, tune=5000, draws=200, chains=1, seed=1)

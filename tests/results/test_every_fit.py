@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fixtures.cases import EVERY, MODELS, fitted
+from internals import core, inference_of, sample_free
 from pandas.testing import assert_frame_equal
 
 import prefbayes as pb
@@ -32,7 +33,7 @@ def test_arviz_reads_idata_and_agrees(fit):
 @pytest.mark.filterwarnings("ignore:Estimated shape")
 def test_loo_and_waic_follow_from_the_pointwise_log_likelihood(fit):
     tree = fit.to_arviz()
-    theirs = az.loo(tree, pointwise=True, reff=min(1, fit.convergence["ess_bulk"].mean() / 800))
+    theirs = az.loo(tree, pointwise=True, reff=min(1, inference_of(fit).convergence["ess_bulk"].mean() / 800))
     ours = fit.loo()
     np.testing.assert_allclose(ours.pointwise, theirs.elpd_i, atol=1e-8)
     np.testing.assert_allclose([ours.elpd, ours.se, ours.p], [theirs.elpd, theirs.se, theirs.p])
@@ -44,8 +45,8 @@ def test_loo_and_waic_follow_from_the_pointwise_log_likelihood(fit):
 
 def test_the_pointwise_log_likelihood_adds_up_to_the_one_that_was_sampled(fit):
     model = fit.model.pymc
-    sample = fit.model.sample(fit.model.settings(**fit.settings.arguments() | {"draws": 5, "chains": 1}))
-    free = {rv: sample.values[rv.name] for rv in model.free_RVs}
+    sample = sample_free(fit.model, **fit.settings.arguments() | {"draws": 5, "chains": 1})
+    free = {rv: sample[rv.name] for rv in model.free_RVs}
     (sampled,) = evaluate_draws([model["log likelihood"]], free)
     again = fit.model.fit(**fit.settings.arguments() | {"draws": 5, "chains": 1})
     # Collapsed rows may drop a constant.
@@ -57,7 +58,7 @@ def test_checks_and_predictions_are_finite(fit):
     assert "R-hat" in repr(fit.diagnose())
     assert np.isfinite(fit.diagnose().contraction).all()
     whole = fit.predict()
-    assert whole.index.equals(fit.model.table.index) and np.isfinite(whole).all(axis=None)
+    assert whole.index.equals(core(fit.model).table.index) and np.isfinite(whole).all(axis=None)
     assert_frame_equal(fit.predict(fit.model.data.iloc[::-3]), whole.iloc[::-3])
 
 
@@ -67,7 +68,7 @@ def test_a_saved_fit_is_the_same_fit(fit, tmp_path):
     assert repr(loaded) == repr(fit) and repr(loaded.model) == repr(fit.model)
     assert (loaded.settings, loaded.versions) == (fit.settings, fit.versions)
     assert loaded.idata.equals(fit.idata)
-    assert_frame_equal(loaded.model.table, fit.model.table, check_like=True)
+    assert_frame_equal(core(loaded.model).table, core(fit.model).table, check_like=True)
     assert_frame_equal(loaded.predict(kind="answer"), fit.predict(kind="answer"))
     assert pb.compare({"kept": fit, "loaded": loaded})["elpd_diff"].abs().max() < 1e-9
     assert az.from_netcdf(tmp_path / "fit.nc")["posterior"].to_dataset().equals(fit.posterior)
@@ -75,7 +76,7 @@ def test_a_saved_fit_is_the_same_fit(fit, tmp_path):
 
 def test_a_sweep_of_a_loaded_or_pickled_model_repeats_the_fit(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
-    key, slot = next((key, slot) for key, slot in fit.model.priors.items() if not slot.is_fixed)
+    key, slot = next((key, slot) for key, slot in core(fit.model).priors.items() if not slot.is_fixed)
     study = pb.sweep(pb.load(tmp_path / "fit.nc"), {key: [slot.prior.widened(0.01)]}, store=tmp_path)
     baseline, narrow = study.fits.values()
     assert baseline.posterior.equals(fit.posterior)
@@ -90,7 +91,7 @@ def test_recovery_reports_every_population_parameter(fit, request):
         return
     study = pb.recover(fit.model, 2, **fit.settings.arguments() | {"draws": 50, "tune": 100})
     assert study.replications["error"].isna().all()
-    assert set(fit.population) <= set(study.summary().index)
+    assert set(inference_of(fit).population) <= set(study.summary().index)
 
 
 @pytest.mark.slow

@@ -12,10 +12,11 @@ import pytest
 import xarray as xr
 from fixtures import cases
 from fixtures.cases import GIBBS
+from internals import core
 from pandas.testing import assert_frame_equal
 
 import prefbayes as pb
-from prefbayes.models import regression
+from prefbayes.models.regression import model as regression
 from prefbayes.results import storage
 from prefbayes.theory import registry
 
@@ -110,12 +111,12 @@ def test_fixed_values_lists_and_numpy_numbers_in_the_arguments(tmp_path):
         cases.CE, cases.equivalents(2), subject="id", pooling="none", priors=priors, stake=np.int64(9)
     )
     fit = cases.fit(model, prior_only=True, draws=np.int64(10))
-    assert round_trip(fit, tmp_path).model.priors == model.priors
+    assert core(round_trip(fit, tmp_path).model).priors == core(model).priors
 
 
 def test_a_design_without_answers(tmp_path):
     fit = cases.fit(pb.RDU(cases.CE, cases.equivalents(1).assign(ce=np.nan)), prior_only=True, draws=10)
-    assert not round_trip(fit, tmp_path).model.has_answers
+    assert not core(round_trip(fit, tmp_path).model).has_answers
 
 
 def test_a_users_form_is_found_by_name_and_must_be_unchanged(tmp_path, monkeypatch):
@@ -189,8 +190,8 @@ def test_one_changed_draw_is_refused(fit, path):
 
 
 def test_foreign_and_newer_files_are_refused(fit, path, tmp_path):
-    with_spec(path, lambda spec: spec.update(format=2))
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    with_spec(path, lambda spec: spec.update(format=storage.FORMAT + 1))
+    with pytest.raises(ValueError, match=rf"format {storage.FORMAT + 1}.*Upgrade"):
         pb.load(path)
     fit.idata.to_netcdf(tmp_path / "arviz.nc", engine="h5netcdf")
     with pytest.raises(ValueError, match="prefbayes didn't save it"):

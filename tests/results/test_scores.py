@@ -9,10 +9,11 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from fixtures import cases
 from fixtures.cases import GIBBS, normal
+from internals import core, inference_of
 from scipy import special, stats
 
 import prefbayes as pb
-from prefbayes.results import pareto, rows
+from prefbayes.results import pareto, scores
 
 
 def as_group(values):
@@ -53,7 +54,7 @@ def test_loo_and_sensitivity_equal_arviz_on_the_oracle():
     mean = np.column_stack([means[key] for key in zip(data.high, data.p, data.low, strict=True)])
     likelihood = stats.norm.logpdf(data["ce"], mean, np.outer(draws["sigma"], data["high"] - data["low"]))
     log_priors = []
-    for name, slot in fit.model.priors.items():
+    for name, slot in core(fit.model).priors.items():
         mu, sigma = slot.prior.args.get("mu", 0), slot.prior.args["sigma"]
         law = (
             stats.lognorm(sigma, scale=np.exp(mu))
@@ -88,15 +89,15 @@ def test_an_influential_row_is_reported_and_its_refit_is_exact():
     densities = stats.norm.pdf(2, without["Intercept"] + 14 * without["x"])
     error = densities.std() / densities.mean() / np.sqrt(4000)
     assert abs(mended.pointwise["d"] - cases.exact_loo(data)[3]) < 4 * error
-    assert not len(mended.doubtful) and mended.elpd + mended.p == pytest.approx(
-        fit.psis_loo.elpd + fit.psis_loo.p
-    )
+    smoothed = scores.psis_loo(inference_of(fit))
+    assert not len(mended.doubtful) and mended.elpd + mended.p == pytest.approx(smoothed.elpd + smoothed.p)
 
 
-def test_a_failed_refit_leaves_its_row_doubtful():
+def test_a_failed_refit_leaves_its_row_doubtful(monkeypatch):
     data = cases.line(20).assign(site=["a", "b"] * 9 + ["a", "c"])
     data.loc[19, "y"] = 3
     fit = pb.Regression("y ~ site", data, priors={"site": normal(0, 50)}).fit(**GIBBS)
+    monkeypatch.setattr("prefbayes.results.batch.infer", lambda *_: 1 / 0)
     with pytest.warns(pb.PrefbayesWarning) as caught:
         assert 19 in fit.loo(refit=True).doubtful
     assert "without row 19 failed" in str(caught[0].message)
@@ -108,7 +109,7 @@ def test_chunks_change_nothing(monkeypatch):
         return [fit.loo().elpd, fit.waic().elpd, *fit.r2(), *fit.sensitivity()["likelihood"]]
 
     whole = results()
-    monkeypatch.setattr(rows, "_CHUNK_CELLS", 2500)
+    monkeypatch.setattr("prefbayes.draws._CHUNK_CELLS", 2500)
     np.testing.assert_allclose(results(), whole, rtol=1e-6)
 
 
@@ -137,7 +138,9 @@ def test_only_top_level_priors_are_scaled():
         "Normal": lambda mu, sigma: stats.norm(mu, sigma),
         "HalfStudentT": lambda nu, sigma: stats.t(nu, 0, sigma),
     }
-    terms = [laws[s.prior.name](**s.prior.args).logpdf(fit.draws[s.name]) for s in fit.model.priors.values()]
+    terms = [
+        laws[s.prior.name](**s.prior.args).logpdf(fit.draws[s.name]) for s in core(fit.model).priors.values()
+    ]
     prior = as_group(np.stack(terms, axis=-1).reshape(2, 400, -1))
     theirs = az.psense(xr.DataTree.from_dict({"posterior": fit.posterior, "log_prior": prior}))
     for name, value in fit.sensitivity()["prior"].items():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from fixtures import cases
 from fixtures.cases import GIBBS, normal
+from internals import core, inference_of
 from scipy import stats
 
 import prefbayes as pb
@@ -39,7 +40,7 @@ def test_shuffled_rows_are_paired_again(response, family, reset):
     first, second = (
         pb.Regression(f"{response} ~ {x}", d, family=family) for x, d in (("x", DATA), ("z", shuffled))
     )
-    assert list(order[align(first, second, "")]) == list(range(60))
+    assert list(order[align(core(first), core(second), "")]) == list(range(60))
 
 
 def test_shuffling_changes_no_figure():
@@ -109,7 +110,9 @@ def test_one_model_written_for_ce_and_for_its_share_ties():
     share = cases.fit(pb.Regression("I(ce / high) ~ 0 + p", data, priors=priors | {"p": 1}))
     table = pb.compare({"ce": theory, "share": share})
     # An elpd's Monte Carlo error is about sqrt(p / ESS), for each of two fits.
-    error = np.sqrt(sum(table["p"].max() / fit.convergence["ess_bulk"].min() for fit in (theory, share)))
+    error = np.sqrt(
+        sum(table["p"].max() / inference_of(fit).convergence["ess_bulk"].min() for fit in (theory, share))
+    )
     assert table["elpd_diff"].abs().max() < 4 * error and abs(theory.loo().elpd - share.loo().elpd) > 100
 
 

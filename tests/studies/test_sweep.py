@@ -11,7 +11,7 @@ from fixtures.cases import GIBBS, normal
 from pandas.testing import assert_frame_equal
 
 import prefbayes as pb
-from prefbayes.models.base import Model
+from prefbayes.results import batch
 from prefbayes.sampling.compiled import kernel
 
 DATA = cases.line(20)
@@ -30,8 +30,8 @@ def study():
 @pytest.fixture
 def runs(monkeypatch):
     """The models that are really fitted."""
-    seen, run = [], Model.run
-    monkeypatch.setattr(Model, "run", lambda model, settings: seen.append(model) or run(model, settings))
+    seen, infer = [], batch.infer
+    monkeypatch.setattr(batch, "infer", lambda model, settings: seen.append(model) or infer(model, settings))
     return seen
 
 

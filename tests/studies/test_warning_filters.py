@@ -3,7 +3,7 @@
 import threading
 import warnings
 
-from prefbayes.results.batch import Runner
+from prefbayes.results.batch import JobPool
 
 
 def test_jobs_that_overlap_in_muting_warnings_do_not_mute_them_for_good():
@@ -22,5 +22,5 @@ def test_jobs_that_overlap_in_muting_warnings_do_not_mute_them_for_good():
             first_out.wait(5)
 
     before = list(warnings.filters)
-    assert Runner(None, None, 2, False).run([first, second], "") == [None, None]
+    assert JobPool(None, None, 2, False).run([first, second], "") == [None, None]
     assert warnings.filters == before

@@ -1,0 +1,142 @@
+"""What a law of answers must provide, and the predictions that follow from any such law."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.graphs import Tensor, evaluate, shared
+from prefbayes.inputs.distinct import Codes, distinct
+from prefbayes.parameters.rows import RowParameters
+from prefbayes.theory.forms import Equation
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a model's likelihood is about, so that only like is compared with like.
+
+    Attributes
+    ----------
+    label
+        The left side of the formula.
+    columns
+        The columns whose distribution the likelihood gives: ``("ce",)`` for ``log(ce / high)``.
+    answers
+        One entry per row used, as the likelihood reads it; all NaN for a design without answers.
+        Intervals and joint outcomes have a second axis.
+    is_density
+        For each row, whether its likelihood is a density rather than a probability.
+    log_jacobian
+        For each row, what turns the log density of ``answers`` into that of ``columns``.
+    kind
+        ``"continuous"``, ``"binary"``, ``"interval"``, ``"count"`` or ``"joint"``. The mean and the
+        samples of a joint outcome are those of its first column.
+    """
+
+    label: str
+    columns: tuple[str, ...]
+    answers: np.ndarray
+    is_density: np.ndarray | bool
+    log_jacobian: np.ndarray | float = 0.0
+    kind: str = "continuous"
+
+    @property
+    def points(self) -> np.ndarray:
+        """One number per row to set beside a prediction: for an interval, its middle or its one end."""
+        if self.kind != "interval":
+            return self.answers[:, 0] if self.kind == "joint" else self.answers
+        return np.ma.masked_invalid(self.answers).mean(axis=1).filled(np.nan)
+
+
+class CellScores(NamedTuple):
+    """Sets of rows that are scored together: each one's total log probability, and one of its rows."""
+
+    log_probability: Tensor
+    rows: np.ndarray
+
+
+type Cells = list[CellScores]
+
+
+class AnswerLaw[Signal](ABC):
+    """The distribution of an answer, given a signal: the options' values, or a linear predictor.
+
+    Tensors have the row as their first axis. ``rows`` holds the law's own parameters.
+    """
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns that it reads, besides the answers."""
+        return ()
+
+    @abstractmethod
+    def read(self, frame: pd.DataFrame) -> Outcome:
+        """Read the answers in the user's table, refusing any that it can't produce."""
+
+    @abstractmethod
+    def write(self, frame: pd.DataFrame, sampled: np.ndarray) -> dict[str, Any]:
+        """Put one sampled answer for each row into the columns and coding of the user's table."""
+
+    @abstractmethod
+    def log_probability(self, signal: Signal, rows: RowParameters, answers: np.ndarray) -> Tensor:
+        """Give each answer's log density or mass."""
+
+    @abstractmethod
+    def mean(self, signal: Signal, rows: RowParameters) -> Tensor:
+        """Give the expected answer; for a choice, the probability of a 1."""
+
+    @abstractmethod
+    def equations(self) -> list[Equation]:
+        """State it."""
+
+    def sample(self, response: "Response", rng: np.random.Generator) -> np.ndarray:
+        """Draw (draws, rows) answers, on the scale of the mean. By default they are 0 or 1."""
+        chance = response.mean()
+        return (rng.random(chance.shape) < chance).astype(float)
+
+    def collapse(self, signal_of: Callable, rows: RowParameters, alike: Codes, answers: np.ndarray) -> Cells:
+        """Score the answers for the sampler, given which rows have one signal and one set of parameters.
+
+        ``signal_of`` takes positions among the rows. Unless a law knows better, equal answers are counted.
+        """
+        first, copies = distinct(len(alike), alike, *answers.reshape(len(alike), -1).T)
+        each = self.log_probability(signal_of(first), rows[first], answers[first])
+        return [CellScores(shared(np.bincount(copies).astype(float)) * each, first)]
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The distribution of some rows' answers under each draw. Arrays are (draws, rows).
+
+    ``inner`` gives the model's inner quantities by name, such as each option's subjective value.
+    """
+
+    law: AnswerLaw[Any]
+    signal: Any
+    rows: RowParameters
+    size: int
+    inner: Callable[[], Mapping[str, Tensor]] = dict
+
+    def mean(self) -> np.ndarray:
+        """Give the expected answer."""
+        return self.arrays(self.law.mean(self.signal, self.rows))[0]
+
+    def log_likelihood(self, answers: np.ndarray) -> np.ndarray:
+        """Give the log density or mass of these rows of `Outcome.answers`."""
+        return self.arrays(self.law.log_probability(self.signal, self.rows, answers))[0]
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw answers."""
+        return self.law.sample(self, rng)
+
+    def values(self) -> dict[str, np.ndarray]:
+        """Give the inner quantities."""
+        inner = self.inner()
+        return dict(zip(inner, self.arrays(*inner.values()), strict=True))
+
+    def arrays(self, *tensors: Tensor) -> list[np.ndarray]:
+        """Evaluate some tensors for every draw and row."""
+        return [np.broadcast_to(array, (self.size, self.rows.draws or 1)).T for array in evaluate(*tensors)]

@@ -1,0 +1,102 @@
+"""A choice between two options."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
+
+from prefbayes.answers.base import Cells, CellScores, Outcome
+from prefbayes.answers.task import TaskLaw
+from prefbayes.graphs import Tensor, shared
+from prefbayes.inputs import table
+from prefbayes.inputs.distinct import Codes, distinct
+from prefbayes.inputs.options import Options, dates, dominates, extremes
+from prefbayes.parameters.rows import RowParameters
+from prefbayes.theory.forms import ChoiceNoise, Equation, Pair, Parameter
+from prefbayes.theory.noise import LAPSE
+from prefbayes.theory.numerics import log_cdf_and_complement
+
+_LAPSE = (
+    "P(A) becomes lapse / 2 + (1 - lapse) P(A)",
+    r"P(A) \leftarrow \frac{\mathrm{lapse}}{2} + (1 - \mathrm{lapse}) P(A)",
+)
+
+
+class Choice(TaskLaw):
+    """A is chosen with a probability that a `ChoiceNoise` gives. An answer is 1 for A, and 0 for B."""
+
+    noise_kind = ChoiceNoise
+    usual_noise = "contextual"
+    contrary_cause = "the coding is probably reversed: in 'y ~ A - B', a 1 means A"
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        """Its noise's parameters, and any lapse rate."""
+        return [*self.noise.parameters, *[LAPSE] * self.lapse]
+
+    def read_options(self, frame: pd.DataFrame) -> Options:
+        """Refuse also what its rule can't compare."""
+        options = super().read_options(frame)
+        for written, shown in zip(self.task.options, options, strict=True):
+            if self.noise.positive_values:
+                self.preference.require_positive(written, shown, frame, self.noise.name)
+        return options
+
+    def read(self, frame: pd.DataFrame) -> Outcome:
+        """Read choices."""
+        task, column, unanswered = self.task, self.task.answer_columns[0], self.is_unanswered(frame)
+        answers = np.full(len(frame), np.nan) if unanswered else table.binary(frame, column, task.level)
+        return Outcome(task.label, task.answer_columns, answers, False, kind="binary")
+
+    def write(self, frame: pd.DataFrame, sampled: np.ndarray) -> dict[str, Any]:
+        """Write choices in the user's coding."""
+        column = self.task.answer_columns[0]
+        return {column: table.recode(frame[column], self.read(frame).answers, sampled, self.task.level)}
+
+    def log_probability(self, signal: Pair, rows: RowParameters, answers: np.ndarray) -> Tensor:
+        """Give the log probability of each choice."""
+        return pt.switch(rows.data(answers == 1), *self._of_both(signal, rows))
+
+    def collapse(self, signal_of: Callable, rows: RowParameters, alike: Codes, answers: np.ndarray) -> Cells:
+        """Count how often each option was chosen."""
+        first, chose_a = distinct(len(alike), alike)[0], np.bincount(alike, answers)
+        log_a, log_b = self._of_both(signal_of(first), rows[first])
+        return [CellScores(shared(chose_a) * log_a + shared(np.bincount(alike) - chose_a) * log_b, first)]
+
+    def mean(self, signal: Pair, rows: RowParameters) -> Tensor:
+        """Give the probability of A."""
+        return pt.exp(self._of_both(signal, rows)[0])
+
+    def equations(self) -> list[Equation]:
+        """State the rule."""
+        return [self.noise.equation("P(A) = "), *[_LAPSE] * self.lapse]
+
+    def against_dominance(self, options: Options, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the rows with a dominated option, and those where it was chosen."""
+        a_wins, b_wins = dominates(options[0], options[1]), dominates(options[1], options[0])
+        return a_wins | b_wins, np.where(answers == 1, b_wins, a_wins)
+
+    def slips(self, options: Options, answers: np.ndarray, subjects: Codes, index: pd.Index) -> Iterator[str]:
+        """Say if A is chosen less the more it pays. That shows reversed coding where nothing dominates."""
+        (lowest, highest), (a, b) = extremes(options), (option.expected_value for option in options)
+        both = pd.DataFrame({"lead": (a - b) / (highest - lowest + (highest == lowest)), "chose_a": answers})
+        # Within a subject and a pair of dates, so that neither tastes nor waiting can explain it.
+        cells = distinct(len(answers), subjects, *dates(options).T)[1]
+        lead, chose_a = (both - both.groupby(cells).transform("mean")).to_numpy().T
+        scale = np.linalg.norm(lead) * np.linalg.norm(chose_a)
+        if scale > 1e-9 and lead @ chose_a / scale < -max(0.15, 4 / np.sqrt(len(answers))):
+            yield (
+                "The more A pays on average beside B, the less often it is chosen. The coding is probably "
+                "reversed: in 'y ~ A - B', a 1 means that the first option was chosen."
+            )
+
+    def _of_both(self, pair: Pair, rows: RowParameters) -> Sequence[Tensor]:
+        """Give the log probabilities of choosing A and B."""
+        index = self.noise.function(pair, **rows.named(self.noise.names))
+        attentive = log_cdf_and_complement(self.noise.tails, index)
+        if not self.lapse:
+            return attentive
+        lapse = rows.get(LAPSE.name)
+        return [pt.log(lapse / 2 + (1 - lapse) * pt.exp(side)) for side in attentive]

@@ -1,0 +1,280 @@
+"""Regression families: the distribution of an answer, given its linear predictor."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+
+from prefbayes.answers.base import AnswerLaw, Cells, CellScores, Outcome, Response
+from prefbayes.answers.tabulated import tabulated
+from prefbayes.graphs import Tensor, shared
+from prefbayes.inputs.distinct import Codes, distinct
+from prefbayes.inputs.responses import LeftSide
+from prefbayes.inputs.tasks import require
+from prefbayes.parameters.pooling import ModelParameter
+from prefbayes.parameters.priors import distribution
+from prefbayes.parameters.rows import RowParameters
+from prefbayes.theory.forms import Equation
+from prefbayes.theory.numerics import log_cdf_and_complement, logistic_tails, normal_cdf, normal_tails
+from prefbayes.theory.supports import POSITIVE
+
+DEGREES = distribution("Gamma", alpha=2, beta=0.1)
+"""The default prior of a Student-t's degrees of freedom."""
+
+
+@dataclass(frozen=True)
+class Family(AnswerLaw[Tensor]):
+    """A regression's likelihood, for the response that ``left`` writes."""
+
+    kind: ClassVar[str] = "continuous"
+    classic: ClassVar[tuple[str, ...]] = ()
+    """The methods that can sample it, besides NUTS."""
+    has_trials: ClassVar[bool] = False
+
+    name: str
+    left: LeftSide
+
+    @abstractmethod
+    def formula(self, y: Tensor, eta: Tensor, rows: RowParameters) -> Tensor:
+        """Give the log-likelihood of answers, given their linear predictor."""
+
+    def pieces(self, y: np.ndarray) -> list[tuple[np.ndarray | slice, Callable]]:
+        """Divide rows among the formulas of the log-likelihood, so that none pays for another's."""
+        return [(slice(None), self.formula)]
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns of any trials."""
+        return self.left.trials.names if self.left.trials else ()
+
+    def parameters(self, unit: float) -> list[ModelParameter]:
+        """Give its own parameters, with default priors for a linear predictor of this spread."""
+        return []
+
+    def working(self, y: np.ndarray) -> np.ndarray:
+        """Put answers roughly on the scale of the linear predictor, to start the chains."""
+        return y
+
+    def location_and_unit(self, y: np.ndarray) -> tuple[float, float]:
+        """Give the linear predictor's plausible centre and spread, which scale the default priors."""
+        return float(y.mean()), float(y.std()) or abs(float(y.mean())) or 1.0
+
+    def side(self, y: np.ndarray) -> np.ndarray:
+        """Give 1 where the latent response is only known to be high, -1 where low, and otherwise 0."""
+        return np.zeros(len(y))
+
+    def is_density(self, y: np.ndarray) -> np.ndarray:
+        """Mark the rows whose likelihood is a density."""
+        return self.side(y) == 0
+
+    def check(self, y: np.ndarray, frame: pd.DataFrame) -> None:
+        """Refuse answers that it can't produce."""
+
+    def read(self, frame: pd.DataFrame) -> Outcome:
+        """Read the response."""
+        left, y = self.left, self.left.read(frame, binary=self.kind == "binary")
+        if not np.isnan(y).all():
+            self.check(y, frame)
+        is_density, log_jacobian = self.is_density(y), left.log_jacobian(frame)
+        if log_jacobian is None or (left.level is not None and is_density.any()):
+            # Not a one-to-one function of a column, so it compares only with itself.
+            return Outcome(left.label, (left.label,), y, is_density, kind=self.kind)
+        return Outcome(left.label, (left.column,), y, is_density, log_jacobian * is_density, self.kind)
+
+    def write(self, frame: pd.DataFrame, sampled: np.ndarray) -> dict[str, Any]:
+        """Write answers into the user's column, undoing any transformation."""
+        return {self.left.column: self.left.write(frame, sampled, binary=self.kind == "binary")}
+
+    def log_probability(self, signal: Tensor, rows: RowParameters, answers: np.ndarray) -> Tensor:
+        """Give each answer's log density or mass."""
+        pieces = self.pieces(answers)
+        parts = [formula(rows.data(answers[own]), signal[own], rows[own]) for own, formula in pieces]
+        order = np.argsort(np.hstack([np.arange(len(answers))[own] for own, _ in pieces]))
+        return pt.concatenate(parts)[order] if parts[1:] else parts[0]
+
+    def collapse(self, signal_of: Callable, rows: RowParameters, alike: Codes, answers: np.ndarray) -> Cells:
+        """Count equal rows, and score each piece apart."""
+        (first, copies), cells = distinct(len(alike), alike, answers), []
+        for own, formula in self.pieces(answers[first]):
+            counts, at = shared(np.bincount(copies)[own].astype(float)), first[own]
+            cells.append(CellScores(counts * formula(shared(answers[at]), signal_of(at), rows[at]), at))
+        return cells
+
+
+class Gaussian(Family):
+    """Normal errors."""
+
+    classic: ClassVar[tuple[str, ...]] = ("gibbs",)
+
+    def formula(self, y: Tensor, eta: Tensor, rows: RowParameters) -> Tensor:
+        """Give the normal log density."""
+        return pm.logp(pm.Normal.dist(eta, rows.get("sigma")), y)
+
+    def mean(self, signal: Tensor, rows: RowParameters) -> Tensor:
+        """Give the linear predictor."""
+        return signal
+
+    def sample(self, response: Response, rng: np.random.Generator) -> np.ndarray:
+        """Add normal errors."""
+        return rng.normal(*response.arrays(response.signal, response.rows.get("sigma")))
+
+    def equations(self) -> list[Equation]:
+        """State the likelihood."""
+        return [(f"{self.left.label} ~ Normal(eta, sigma)", r"y \sim \mathrm{Normal}(\eta, \sigma)")]
+
+    def parameters(self, unit: float) -> list[ModelParameter]:
+        """Give sigma."""
+        return [ModelParameter.single("sigma", distribution("HalfStudentT", nu=4, sigma=unit), POSITIVE)]
+
+
+class StudentT(Gaussian):
+    """Errors with heavy tails, which outliers can't drag about."""
+
+    classic = ()
+
+    def formula(self, y: Tensor, eta: Tensor, rows: RowParameters) -> Tensor:
+        """Give Student's log density."""
+        return pm.logp(pm.StudentT.dist(mu=eta, **rows.named(["nu", "sigma"])), y)
+
+    def sample(self, response: Response, rng: np.random.Generator) -> np.ndarray:
+        """Add Student-t errors."""
+        eta, sigma, nu = response.arrays(response.signal, response.rows.get("sigma"), response.rows.get("nu"))
+        return eta + sigma * rng.standard_t(nu)
+
+    def equations(self) -> list[Equation]:
+        """State the likelihood."""
+        return [(f"{self.left.label} ~ StudentT(nu, eta, sigma)", r"y \sim t_\nu(\eta, \sigma)")]
+
+    def parameters(self, unit: float) -> list[ModelParameter]:
+        """Give sigma and nu."""
+        return [*super().parameters(unit), ModelParameter.single("nu", DEGREES, POSITIVE)]
+
+
+@dataclass(frozen=True)
+class Tobit(Gaussian):
+    """A normal response that is recorded as the limit wherever it passes one."""
+
+    lower: float = -math.inf
+    upper: float = math.inf
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.lower, Real) and isinstance(self.upper, Real) and self.lower < self.upper):
+            raise ValueError(
+                f"A tobit's limits are numbers, lower below upper; got {self.lower!r}, {self.upper!r}."
+            )
+        if not self._limits:
+            raise ValueError("A tobit needs lower=, upper= or both, as in lower=0.")
+
+    def side(self, y: np.ndarray) -> np.ndarray:
+        """Mark answers at a limit, allowing for the rounding of a file in single precision."""
+        at_lower, at_upper = (np.isclose(y, limit, rtol=1e-7, atol=0) for limit in (self.lower, self.upper))
+        return at_upper.astype(float) - at_lower
+
+    def pieces(self, y: np.ndarray) -> list[tuple[np.ndarray | slice, Callable]]:
+        """Give a density between the limits, and a tail's probability at each."""
+
+        def tail(sign: int, y: Tensor, eta: Tensor, rows: RowParameters) -> Tensor:
+            return tabulated(Probit.log_cdf, sign * (eta - y) / rows.get("sigma"))
+
+        side = self.side(y)
+        return [(side == 0, self.formula), *((side == sign, partial(tail, sign)) for sign in self._limits)]
+
+    def mean(self, signal: Tensor, rows: RowParameters) -> Tensor:
+        """Give the mean of the censored answer, not of the latent one."""
+        mean, sigma = signal, rows.get("sigma")
+        for sign, limit in self._limits.items():
+            z = sign * (signal - limit) / sigma
+            mean -= sign * sigma * (z * normal_cdf(z) + pt.exp(-z * z / 2) / math.sqrt(math.tau))
+        return pt.minimum(pt.maximum(mean, self.lower), self.upper)
+
+    def sample(self, response: Response, rng: np.random.Generator) -> np.ndarray:
+        """Censor normal draws."""
+        return np.clip(super().sample(response, rng), self.lower, self.upper)
+
+    def equations(self) -> list[Equation]:
+        """State the likelihood."""
+        limits = f"[{self.lower:g}, {self.upper:g}]"
+        plain = f"{self.left.label} = latent censored to {limits}, latent ~ Normal(eta, sigma)"
+        return [(plain, r"y = \min(\max(y^*, L), U), \quad y^* \sim \mathrm{Normal}(\eta, \sigma)")]
+
+    def location_and_unit(self, y: np.ndarray) -> tuple[float, float]:
+        """Widen the spread, since censoring hides most of the latent response's."""
+        location, unit = super().location_and_unit(y)
+        return location, unit * len(y) / max(1, int(self.is_density(y).sum()))
+
+    def check(self, y: np.ndarray, frame: pd.DataFrame) -> None:
+        """Refuse answers beyond a limit."""
+        beyond = ((y < self.lower) | (y > self.upper)) & (self.side(y) == 0)
+        fault = f"{self.left.label} lies outside the tobit's limits [{self.lower:g}, {self.upper:g}]"
+        require(beyond, frame, fault, "Correct the limits, or censor it with min() or max().")
+
+    @property
+    def _limits(self) -> Mapping[int, float]:
+        return {sign: limit for sign, limit in ((-1, self.lower), (1, self.upper)) if math.isfinite(limit)}
+
+
+class Logit(Family):
+    """A choice with logistic errors."""
+
+    kind = "binary"
+    classic: ClassVar[tuple[str, ...]] = ("metropolis",)
+
+    def side(self, y: np.ndarray) -> np.ndarray:
+        """Give 1 for a 1, and -1 for a 0."""
+        return np.where(y == 0, -1.0, 1.0)
+
+    def formula(self, y: Tensor, eta: Tensor, rows: RowParameters) -> Tensor:
+        """Give the log probability, without ever leaving the log scale."""
+        return tabulated(self.log_cdf, (2 * y - 1) * eta)
+
+    def mean(self, signal: Tensor, rows: RowParameters) -> Tensor:
+        """Give the probability of a 1."""
+        return pt.sigmoid(signal)
+
+    def equations(self) -> list[Equation]:
+        """State the likelihood."""
+        return [(f"P({self.left.label} = 1) = logistic(eta)", r"P(y = 1) = \mathrm{logistic}(\eta)")]
+
+    def working(self, y: np.ndarray) -> np.ndarray:
+        """Stretch the answers as a linear probability model's slopes must be."""
+        return 1.5 * self.side(y)
+
+    def location_and_unit(self, y: np.ndarray) -> tuple[float, float]:
+        """Give the scale of the link itself."""
+        return 0.0, 1.0
+
+    def check(self, y: np.ndarray, frame: pd.DataFrame) -> None:
+        """Refuse anything but 0 and 1."""
+        require(~np.isin(y, (0, 1)), frame, f"A {self.name} needs 0 or 1, which {self.left.label} is not")
+
+    @staticmethod
+    def log_cdf(z: Tensor) -> Tensor:
+        """Give the log probability of a 1."""
+        return log_cdf_and_complement(logistic_tails, z)[0]
+
+
+class Probit(Logit):
+    """A choice with normal errors."""
+
+    classic = ("gibbs",)
+
+    def mean(self, signal: Tensor, rows: RowParameters) -> Tensor:
+        """Give the probability of a 1."""
+        return normal_cdf(signal)
+
+    def equations(self) -> list[Equation]:
+        """State the likelihood."""
+        return [(f"P({self.left.label} = 1) = Phi(eta)", r"P(y = 1) = \Phi(\eta)")]
+
+    @staticmethod
+    def log_cdf(z: Tensor) -> Tensor:
+        """Give the log probability of a 1."""
+        return log_cdf_and_complement(normal_tails, z)[0]

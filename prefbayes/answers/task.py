@@ -1,0 +1,62 @@
+"""What the laws of answers to a task share."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.answers.base import AnswerLaw
+from prefbayes.inputs.distinct import Codes
+from prefbayes.inputs.options import Options
+from prefbayes.inputs.tasks import Task
+from prefbayes.preferences.base import Preference
+from prefbayes.theory.forms import Form, Pair, Parameter
+
+
+@dataclass(frozen=True, eq=False)
+class TaskLaw(AnswerLaw[Pair]):
+    """How a task is answered, given what its options are worth."""
+
+    noise_kind: ClassVar[type[Form]]
+    usual_noise: ClassVar[str]
+    contrary_cause: ClassVar[str]
+    """The likely slip, if most subjects answer against dominance."""
+
+    task: Task
+    preference: Preference
+    noise: Any
+    lapse: bool = False
+
+    @property
+    @abstractmethod
+    def parameters(self) -> Sequence[Parameter]:
+        """Its own parameters."""
+
+    @abstractmethod
+    def against_dominance(self, options: Options, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the rows where an answer could prefer what is worse in every way, and those where it does."""
+
+    @abstractmethod
+    def slips(self, options: Options, answers: np.ndarray, subjects: Codes, index: pd.Index) -> Iterator[str]:
+        """Say where the answers look wrongly coded."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns that say what was shown."""
+        return self.task.option_columns
+
+    @property
+    def has_unit(self) -> bool:
+        """Whether its noise is measured in utility."""
+        return any(parameter.money for parameter in self.parameters)
+
+    def read_options(self, frame: pd.DataFrame) -> Options:
+        """Read what was shown in complete rows, refusing what can't be valued or answered."""
+        return [self.preference.read(option, frame) for option in self.task.options]
+
+    def is_unanswered(self, frame: pd.DataFrame) -> bool:
+        """Tell whether the table is a design, with its answers still to come."""
+        return bool(frame[list(self.task.answer_columns)].isna().to_numpy().all())

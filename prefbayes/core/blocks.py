@@ -1,0 +1,58 @@
+"""Rows of a task, a preference and an answer law: the unit from which decision models are composed."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from prefbayes.answers.base import Cells, Response
+from prefbayes.answers.task import TaskLaw
+from prefbayes.graphs import Tensor
+from prefbayes.inputs.distinct import distinct
+from prefbayes.inputs.options import Options, stimuli
+from prefbayes.parameters.rows import RowParameters
+from prefbayes.theory.forms import Pair
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The options that some rows showed, and the law of their answers, which holds the preference."""
+
+    law: TaskLaw
+    options: Options
+
+    def __getitem__(self, rows: np.ndarray) -> "Block":
+        options: Any = [option[rows] for option in self.options]
+        return Block(self.law, options)
+
+    @cached_property
+    def cancelling(self) -> dict[str, str]:
+        """The parameters on which no answer depends, each with the reason."""
+        reasons = self.law.preference.cancelling(self.options, self.law.has_unit)
+        return {p.name: reasons[p.name] for p in self.law.preference.parameters if p.name in reasons}
+
+    def value(self, rows: RowParameters) -> Pair:
+        """Value the options."""
+        return self.law.preference.value(self.options, rows)
+
+    def cells(self, rows: RowParameters, answers: np.ndarray, *apart: np.ndarray) -> Cells:
+        """Score the answers, valuing each stimulus once for each set of parameters that meets it.
+
+        No cell joins rows that differ in ``apart``, such as the subjects' codes.
+        """
+        # With subjects varying fastest, neighbouring rows add to different gradients and needn't wait.
+        alike = distinct(len(answers), stimuli(self.options)[1], *rows.codes(), *apart)[1]
+        return self.law.collapse(lambda first: self[first].value(rows[first]), rows, alike, answers)
+
+    def response(self, rows: RowParameters, size: int) -> Response:
+        """Give the distribution of the answers to its rows, of which there are so many."""
+        return Response(self.law, self.value(rows), rows, size, partial(self._inner, rows))
+
+    def _inner(self, rows: RowParameters) -> dict[str, Tensor]:
+        """Value each option alone, since a choice between two delayed payments divides beta out."""
+        options: Any = self.options
+        suffixes = ["_a", "_b"] if options[1:] else [""]
+        alone = {s: self.law.preference.value([o], rows) for s, o in zip(suffixes, options, strict=True)}
+        values = {f"value{suffix}": each.values[0] for suffix, each in alone.items()}
+        return values | {f"equivalent{suffix}": each.equivalents[0] for suffix, each in alone.items()}

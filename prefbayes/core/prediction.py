@@ -1,0 +1,152 @@
+"""Predictions, simulated answers and the pointwise log-likelihood, a chunk of rows at a time."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from prefbayes import limits
+from prefbayes.answers.base import Response
+from prefbayes.core.definition import Definition, answer_generator
+from prefbayes.core.inference import Inference, observed_dataset
+from prefbayes.draws import Draws, chunks, column_name, describe, draw_count, thin
+from prefbayes.inputs import table
+from prefbayes.inputs.distinct import distinct_rows
+from prefbayes.messages import choose, count, name_rows, require_known, unknown, warn
+from prefbayes.parameters.groups import KNOWN, Groups, drawn, typical
+
+
+def responses(
+    model: Definition, draws: Draws, frame: pd.DataFrame, groups: Groups = KNOWN
+) -> Iterator[tuple[slice, Response]]:
+    """Yield each chunk of rows with the distribution of its answers."""
+    for chunk in chunks(len(frame), draws):
+        yield chunk, model.response(draws, frame.iloc[chunk], groups)
+
+
+def read_rows(model: Definition, data: Any, subjects: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the columns that a prediction needs, and which rows have them all."""
+    if data is None:
+        return model.table[list(model.predictors)], model.used
+    given = set(map(str, getattr(data, "columns", ())))
+    absent = [factor for factor in model.factors if factor not in given]
+    if absent and subjects == "known":
+        raise ValueError(
+            f"{unknown('column', absent[0], given)} To predict without it, give subjects='typical' or 'new'."
+        )
+    frame = table.select(data, [name for name in model.predictors if name not in absent])
+    frame = frame.assign(**dict.fromkeys(absent, "new"))
+    complete = model.complete(frame)
+    if not complete.all():
+        gaps = frame.index[~complete]
+        warn(f"No prediction for {count(len(gaps), 'row')} with gaps: {name_rows(gaps)}.")
+    return frame, complete
+
+
+def predict(fit: Inference, data: Any, subjects: str, kind: str, prob: float, seed: int) -> pd.DataFrame:
+    """Summarise the predictions of each row; see `Fit.predict`."""
+    newcomers = {"known": drawn(seed), "typical": typical, "new": drawn(seed)}
+    strangers = [] if subjects == "known" else [fit.model.subject, *fit.model.parameters.by_factor]
+    groups, rng = (
+        Groups(choose("kind of subjects", subjects, newcomers), strangers),
+        np.random.default_rng(seed),
+    )
+    read = choose("kind of prediction", kind, {
+        "mean": lambda response: {"": response.mean()},
+        "answer": lambda response: {"": response.sample(rng)},
+        "values": lambda response: response.values(),
+    })  # fmt: skip
+    frame, complete = read_rows(fit.model, data, subjects)
+    if not complete.any():
+        raise ValueError("No row has all the columns that a prediction needs.")
+    first, copies = distinct_rows(frame[complete])
+    parts = [
+        pd.DataFrame({
+            column_name(name, statistic): values
+            for name, draws in read(response).items()
+            for statistic, values in describe(draws, prob).items()
+        })
+        for _, response in responses(fit.model, fit.draws, frame[complete].iloc[first], groups)
+    ]  # fmt: skip
+    result = pd.concat(parts).iloc[copies].set_axis(np.flatnonzero(complete))
+    return result.reindex(range(len(frame))).set_axis(frame.index)
+
+
+def sample_answers(model: Definition, draws: Draws, seed: int) -> np.ndarray:
+    """Draw an answer to every row used, under each draw."""
+    _require_room(model, draws)
+    return model.sample_answers(draws, answer_generator(seed))
+
+
+def replicates(fit: Inference, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give the expected and the simulated answers, each (draws, rows used), under at most so many draws."""
+    draws = thin(fit.draws, most)
+    means = [part.mean() for _, part in responses(fit.model, draws, fit.model.data)]
+    return np.hstack(means), sample_answers(fit.model, draws, fit.settings.seed)
+
+
+def log_likelihoods(model: Definition, draws: Draws, positions: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the (draws, rows) log-likelihood of some of the rows used, chunk by chunk."""
+    answers = model.outcome.answers[positions]
+    for chunk, response in responses(model, draws, model.data.iloc[positions]):
+        yield response.log_likelihood(answers[chunk])
+
+
+def log_likelihood(fit: Inference) -> xr.DataArray:
+    """Compute the log-likelihood of every row used, all at once."""
+    if not fit.model.has_answers:
+        raise ValueError("The model has no answers, so it has no likelihood.")
+    _require_room(fit.model, fit.draws)
+    parts = log_likelihoods(fit.model, fit.draws, np.arange(len(fit.model.data)))
+    return next(iter(by_row(fit, np.hstack(list(parts))).values()))
+
+
+def _require_room(model: Definition, draws: Draws) -> None:
+    """Refuse a (draws, rows) array that would not fit in memory beside the chunks that make it."""
+    remedy = "Use fewer draws. predict, loo and waic work in chunks, and have no such limit."
+    size = 2 * 8 * draw_count(draws) * len(model.data)
+    limits.require(size, limits.DRAWS_BYTES, "bytes for every row under every draw", remedy)
+
+
+def average_answer(model: Definition, draws: Draws, setting: Mapping[str, Any]) -> np.ndarray:
+    """Average the expected answer over the rows used, with some predictors set to given values."""
+    require_known("predictor", setting, model.predictors)
+    frame = table.select(model.data.assign(**setting), model.predictors)
+    first, copies = distinct_rows(frame)
+    shares = np.bincount(copies) / len(copies)
+    means = [part.mean() @ shares[chunk] for chunk, part in responses(model, draws, frame.iloc[first])]
+    return np.sum(means, axis=0)
+
+
+def r_squared(fit: Inference) -> np.ndarray:
+    """Draw the share of variance explained, as fitted variance over fitted plus residual variance."""
+    model, observed = fit.model, fit.model.outcome.points
+    if not model.has_answers:
+        raise ValueError("R-squared needs answers, and this design has none.")
+    if model.outcome.kind == "interval":
+        raise ValueError("R-squared needs a number for each answer, and these are intervals.")
+    first, copies = distinct_rows(model.data[list(model.predictors)])
+    centred = observed - observed.mean()
+    counts, totals = np.bincount(copies), np.bincount(copies, centred)
+    sums = np.zeros((3, draw_count(fit.draws)))
+    for chunk, response in responses(model, fit.draws, model.data.iloc[first]):
+        fitted = response.mean() - observed.mean()
+        sums += [fitted @ counts[chunk], fitted**2 @ counts[chunk], fitted @ totals[chunk]]
+    mean, square, product = sums / len(observed)
+    explained = square - mean**2
+    return explained / (explained + centred.var() - 2 * product + explained)
+
+
+def by_row(fit: Inference, values: np.ndarray) -> xr.Dataset:
+    """Label a (draws, rows) array as ArviZ expects."""
+    observed = observed_dataset(fit.model)
+    shape = (fit.settings.chains, fit.settings.draws)
+    coords = {"chain": range(shape[0]), "draw": range(shape[1]), "row": observed["row"]}
+    return xr.Dataset({next(iter(observed)): (("chain", "draw", "row"), values.reshape(*shape, -1))}, coords)
+
+
+def predictive_dataset(fit: Inference) -> xr.Dataset:
+    """Draw answers under each of a fit's draws, labelled for ArviZ."""
+    return by_row(fit, sample_answers(fit.model, fit.draws, fit.settings.seed))

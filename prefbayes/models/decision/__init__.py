@@ -1,0 +1,1 @@
+"""Models of choice under risk and over time."""

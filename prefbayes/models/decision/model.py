@@ -1,0 +1,235 @@
+"""The one class behind every model of choice under risk or over time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.answers.choice import Choice
+from prefbayes.answers.equivalent import Equivalent
+from prefbayes.answers.interval import Interval
+from prefbayes.answers.task import TaskLaw
+from prefbayes.core.blocks import Block
+from prefbayes.core.definition import Panel
+from prefbayes.core.implications import Implications
+from prefbayes.inputs import table
+from prefbayes.inputs.tasks import Task, parse_task
+from prefbayes.messages import listing
+from prefbayes.models.base import Model, recipe_of
+from prefbayes.models.decision import checks, planning
+from prefbayes.models.decision.definition import DecisionDefinition
+from prefbayes.parameters.priors import is_fixed, read_priors
+from prefbayes.parameters.sets import ParameterSet
+from prefbayes.preferences.base import Preference
+from prefbayes.preferences.risk import RankDependent
+from prefbayes.preferences.time import Discounted
+from prefbayes.theory import registry
+from prefbayes.theory.forms import ChoiceNoise, Discount, EquivalentNoise, Form, Utility, Weighting
+
+_LAWS: dict[tuple[int, int], type[TaskLaw]] = {(1, 2): Choice, (1, 1): Equivalent, (2, 1): Interval}
+"""By the number of answers on a task's left side, and of options on its right."""
+
+
+class DecisionModel(Model):
+    """A theory of preferences, a kind of noise, and a plan for how parameters vary between people.
+
+    `EU`, `DualEU`, `RDU`, `ProspectTheory`, `Discounting` and `QuasiHyperbolic` are presets of it.
+
+    Parameters
+    ----------
+    formula : str
+        What was answered and what was shown. ``y ~ OPTION`` is a stated equivalent, ``interval(lo, hi) ~
+        OPTION`` bounds one, and ``y ~ A - B`` or ``y['a'] ~ A - B`` is a choice. An option is
+        ``lottery(x1, p1, x2, ...)``, ``sure(x)`` or ``payment(x, t)``.
+    data : pandas.DataFrame or polars.DataFrame
+        A row for each answer. It is never changed.
+    priors : dict, optional
+        A `Prior`, or a number that fixes the quantity, for any row of `prior_table`.
+    utility : {"power", "linear", "crra", "cara", "expo_power"} or Utility, optional
+    weighting : str or Weighting, optional
+        For lotteries: ``"goldstein_einhorn"``, ``"power"``, ``"tversky_kahneman"``, ``"prelec1"``,
+        ``"prelec2"``, ``"neo_additive"`` or ``"linear"``.
+    discount : str or Discount, optional
+        For payments: ``"exponential"``, ``"quasi_hyperbolic"``, ``"hyperbolic"``,
+        ``"generalized_hyperbolic"`` or ``"constant_sensitivity"``.
+    noise : str, ChoiceNoise or EquivalentNoise, optional
+        For equivalents ``"normal"`` or ``"t"``. For choices ``"contextual"``, ``"money"``, ``"logit"``,
+        ``"probit"`` or ``"luce"``. The first of each is the default.
+    lapse : bool
+        Whether a share of the choices is made at random.
+    subject : str, optional
+        The column of subject ids.
+    pooling : {"complete", "none", "partial"} or dict, optional
+        One kind for all, or a kind by parameter. Partial with ``subject``, else complete.
+    correlated : bool
+        Whether a subject's effects on the parameters are correlated.
+    formulas : list of str, optional
+        Covariates and group terms for any parameter, on its link scale: ``"gamma ~ female"``.
+    separate : tuple of str, optional
+        For prospect theory, the parameters that get a ``_loss`` twin. By default gamma and delta.
+    stake : float, optional
+        The amount at which default priors are set, and lambda is measured if gains and losses differ
+        in curvature. By default the median of the rows' largest amounts.
+
+    Examples
+    --------
+    >>> data = pb.load_data("certainty_equivalents")
+    >>> model = pb.DecisionModel("ce ~ lottery(high, p, low)", data, utility="cara", weighting="prelec1")
+    >>> list(model.prior_table().index)
+    ['a', 'gamma', 'sigma']
+    """
+
+    _preset: ClassVar[Mapping[str, str]] = {"utility": "power"}
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        priors: Mapping[str, Any] | None = None,
+        utility: str | Utility | None = None,
+        weighting: str | Weighting | None = None,
+        discount: str | Discount | None = None,
+        noise: str | ChoiceNoise | EquivalentNoise | None = None,
+        lapse: bool = False,
+        subject: str | None = None,
+        pooling: str | Mapping[str, str] | None = None,
+        correlated: bool = False,
+        formulas: str | Sequence[str] | None = None,
+        separate: str | Sequence[str] | None = None,
+        stake: float | None = None,
+    ) -> None:
+        options: dict[str, Any] = {
+            "utility": utility,
+            "weighting": weighting,
+            "discount": discount,
+            "noise": noise,
+            "lapse": _flag("lapse", lapse),
+            "subject": subject,
+            "pooling": dict(pooling) if isinstance(pooling, Mapping) else pooling,
+            "correlated": _flag("correlated", correlated),
+            "formulas": _words(formulas) or (),
+            "separate": _words(separate),
+            "stake": stake,
+        }
+        task = parse_task(formula)
+        law = self._law(task, options)
+        parameters = [*law.preference.parameters, *law.parameters]
+        names = [each.name for each in parameters]
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise ValueError(
+                f"Two of the model's forms have a parameter named {listing(repeated)}. Rename one."
+            )
+        kinds = planning.read_pooling(pooling, [each.name for each in parameters], subject)
+        parsed = planning.read_formulas(options["formulas"], parameters)
+
+        ids = [subject] if subject else []
+        covariates = [*ids, *(column for each in parsed.values() for column in each.columns)]
+        whole = table.select(data, [*task.answer_columns, *task.option_columns, *covariates])
+        frame = whole[used := _usable_rows(law, whole, covariates, subject)]
+        shown, outcome = law.read_options(frame), law.read(frame)
+        block = Block(law := replace(law, preference=law.preference.scaled_to(shown, stake)), shown)
+
+        given = read_priors(priors)
+        left_out = {name: why for name, why in block.cancelling.items() if not is_fixed(given.get(name))}
+        planner = planning.Planner(law.preference, frame, subject, given, left_out)
+        placed = {p.name: planner.place(p, kinds[p.name], parsed.get(p.name)) for p in parameters}
+        members = tuple(each for name, each in placed.items() if name not in left_out)
+        absent, centres = tuple(placed[name] for name in left_out), {p.name: p.centre for p in parameters}
+        placed_set = ParameterSet(members, given, frame, subject, correlated, absent, centres)
+        if correlated and not placed_set.correlated and not placed_set.fixed:
+            raise ValueError(
+                "correlated=True needs at least two effects that are partially pooled by subject=."
+            )
+
+        concerns = list(checks.concerns(block, outcome.answers, placed_set))
+        unused = [f.text for name, f in parsed.items() if name in left_out or not placed[name].predictor]
+        if idle := [*placed_set.ignored, *unused]:
+            concerns.append(f"{listing(sorted(idle))} has no effect, as the parameter is left out or fixed.")
+        forms, title = [*law.preference.forms, law.noise], type(self).__name__
+        # A worker process has only the built-in names, so a user's form travels as itself.
+        options |= {form.argument: form for form in forms if form not in registry.BUILT_IN}
+        definition = DecisionDefinition(
+            recipe=recipe_of(self, formula, data, **options, priors=placed_set.stated),
+            title=title,
+            table=whole,
+            used=used,
+            parameters=placed_set,
+            law=law,
+            block=block,
+            subject=subject,
+            notes=(*_explain(left_out), *concerns, *checks.common_slopes(placed_set)),
+            citations=tuple(
+                dict.fromkeys(filter(None, [*law.preference.citations, *(f.citation for f in forms)]))
+            ),
+            overview=[*map(Panel, Implications(title, block, placed_set).informed_curves), Panel("check")],
+        )
+        super().__init__(definition, concerns)
+
+    def _law(self, task: Task, options: Mapping[str, Any]) -> TaskLaw:
+        """Choose the law of the answers, which holds the preference."""
+        kind = _LAWS[len(task.answers), len(task.options)]
+        preference = self._preference(task, options)
+        noise = registry.find(kind.noise_kind, options["noise"], kind.usual_noise)
+        lacks_zero = isinstance(preference, Discounted) and preference.utility.domain == "positive"
+        if lacks_zero and isinstance(noise, ChoiceNoise) and noise.uses_utility_range():
+            raise ValueError(
+                f"{noise.name.capitalize()} noise needs u(0), which {preference.forms[0].name} lacks. "
+                "Use utility='power', or another noise."
+            )
+        return kind(task, preference, noise, options["lapse"])
+
+    def _preference(self, task: Task, options: Mapping[str, Any]) -> Preference:
+        """Look up the forms that the arguments name, with the preset's as the defaults."""
+        preset, kinds = self._preset, {option.kind for option in task.options}
+        dated = "discount" in preset or ("weighting" not in preset and "payment" in kinds)
+        if ("lottery" if dated else "payment") in kinds:
+            raise ValueError(
+                f"{type(self).__name__} values {'payments' if dated else 'lotteries'}. Lotteries go with "
+                "pb.RDU and its kin, and dated payments with pb.Discounting."
+            )
+        if options["weighting" if dated else "discount"] is not None:
+            raise ValueError("weighting= is for lotteries, and discount= for dated payments.")
+        if options["separate"]:
+            raise ValueError("separate= gives losses their own parameters, which only pb.ProspectTheory has.")
+        defaults = {"weighting": "goldstein_einhorn", "discount": "exponential", **preset}
+
+        def form(kind: type[Form]) -> Any:
+            return registry.find(kind, options[kind.argument], defaults[kind.argument])
+
+        if dated:
+            return Discounted(utility=form(Utility), discount=form(Discount))
+        return RankDependent(utility=form(Utility), weighting=form(Weighting))
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name}= is True or False; got {value!r}. Values go in priors=.")
+    return bool(value)
+
+
+def _words(given: str | Sequence[str] | None) -> tuple[str, ...] | None:
+    return None if given is None else (given,) if isinstance(given, str) else tuple(given)
+
+
+def _usable_rows(law: TaskLaw, whole: pd.DataFrame, covariates: list[str], subject: str | None) -> np.ndarray:
+    """Return the one mask of the model, once every row's answer has been checked."""
+    task, answers, shown = law.task, law.read(whole).answers, law.task.complete(whole)
+    required = [*(() if np.isnan(answers).all() else task.answer_columns), *covariates]
+    # An unused slot of a lottery is no gap, so only the rows that lack something show theirs.
+    gaps = whole.copy(deep=False)
+    for column in set(task.option_columns) - set(required):
+        gaps[column] = np.where(shown | whole[column].notna(), 0.0, np.nan)
+    return table.complete_rows(gaps, [*required, *task.option_columns], subject, shown)
+
+
+def _explain(left_out: Mapping[str, str]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    return [
+        f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} left out, because {reason}."
+        for reason, names in by_reason.items()
+    ]

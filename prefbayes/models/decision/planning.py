@@ -1,0 +1,157 @@
+"""Read ``pooling=``, ``formulas=`` and ``priors=`` into a place in the model for each parameter."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pytensor.tensor as pt
+
+from prefbayes.graphs import shared
+from prefbayes.inputs import table
+from prefbayes.inputs.covariates import Design, Formula, parse_formula
+from prefbayes.inputs.expressions import quote, split_formula
+from prefbayes.inputs.terms import INTERCEPT
+from prefbayes.messages import choose, listing, require_known
+from prefbayes.parameters.linear import LinearPredictor, Naming, Scaling
+from prefbayes.parameters.pooling import ModelParameter, StandIn
+from prefbayes.parameters.priors import Distribution, Priors, distribution, is_fixed
+from prefbayes.parameters.quantities import Quantity, by_key
+from prefbayes.preferences.base import Preference
+from prefbayes.theory.forms import Parameter
+from prefbayes.theory.supports import POSITIVE, REAL, UNIT
+
+_KINDS = {kind: kind for kind in ("complete", "none", "partial")}
+
+
+def read_formulas(formulas: Sequence[str], parameters: Collection[Parameter]) -> dict[str, Formula]:
+    """Parse the parameters' formulas, keyed by parameter."""
+    names = {p.name: p.name for p in parameters} | {_scaled_name(p): p.name for p in parameters if p.money}
+    found: dict[str, Formula] = {}
+    for formula in map(parse_formula, formulas):
+        name = choose("parameter in formulas=", formula.response.strip("`"), names)
+        if found.setdefault(name, formula) is not formula:
+            raise ValueError(f"There are two formulas for {name}. Join their terms in one.")
+    return found
+
+
+def read_pooling(pooling: Any, names: Collection[str], subject: str | None) -> dict[str, str]:
+    """Give each parameter's kind of pooling."""
+    default = "partial" if subject else "complete"
+    pooling = default if pooling is None else pooling
+    given = pooling if isinstance(pooling, Mapping) else dict.fromkeys(names, pooling)
+    require_known("parameter in pooling=", given, names)
+    kinds = {name: choose("pooling", given.get(name, default), _KINDS) for name in names}
+    if not subject and set(kinds.values()) - {"complete"}:
+        raise ValueError("Partial pooling and no pooling need subject=, the column of subject ids.")
+    return kinds
+
+
+def in_units(parameter: Parameter, stake: float, horizon: float) -> Parameter:
+    """Move a parameter's defaults into the units of the user's data."""
+    unit = stake**parameter.money * horizon**parameter.delay
+    spread = parameter.spread * (unit if parameter.support == REAL else 1)
+    natural_sd = parameter.natural_sd and parameter.natural_sd * unit
+    return replace(parameter, centre=parameter.centre * unit, spread=spread, natural_sd=natural_sd)
+
+
+def subject_level(design: Design, frame: pd.DataFrame, subjects: np.ndarray) -> list[str]:
+    """Name the covariates that never vary within a subject."""
+    matrix = design.matrix(frame)
+    constant = (matrix == matrix[np.unique(subjects, return_index=True)[1]][subjects]).all(axis=0)
+    return [name for name, same in zip(design.names, constant, strict=True) if same and name != "Intercept"]
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    """Places parameters, given the rows used, the user's priors and the parameters that are left out."""
+
+    preference: Preference
+    frame: pd.DataFrame
+    subject: str | None
+    given: Priors
+    left_out: Collection[str]
+
+    def place(self, parameter: Parameter, pooling: str, formula: Formula | None) -> ModelParameter:
+        """Place a parameter, with defaults in the units of the data.
+
+        A unit of utility is money to a power. While that is unknown no prior in the unit suits euros and
+        cents alike, so the parameter is measured at the typical stake, unless the user gave it a prior.
+        """
+        design = self._design(parameter.name, pooling, formula)
+        stake, horizon = self.preference.stake, self.preference.horizon
+        exponent = self.preference.exponent(parameter.name) or ""
+        power = self.given.get(exponent)
+        unit = stake**power if isinstance(power, float) else stake
+        plain = self._placed(in_units(parameter, unit, horizon), parameter.name, pooling, design)
+        if not (parameter.money and exponent) or exponent in self.left_out:
+            return plain
+        twin = self._placed(in_units(parameter, 1.0, horizon), _scaled_name(parameter), pooling, design)
+        if self._has_prior(plain) or (isinstance(power, float) and not self._has_prior(twin)):
+            return replace(plain, rivals=(*plain.rivals, *twin.spellings()))
+        log_unit, operator = parameter.money * np.log(stake), "*" if parameter.money > 0 else "/"
+        text = f"{plain.name} = {twin.name} {operator} {stake:g}^{exponent}, so that its prior suits any unit"
+        stand_in = StandIn(twin.name, lambda x, rho: x * pt.exp(rho * shared(log_unit)), (exponent,), text)
+        return plain.standing_in(stand_in, twin)
+
+    @cached_property
+    def _subjects(self) -> tuple[np.ndarray, pd.Index | None]:
+        return table.labels(self.frame, self.subject) if self.subject else (np.arange(len(self.frame)), None)
+
+    def _has_prior(self, placed: ModelParameter) -> bool:
+        return not self.given.keys().isdisjoint(by_key(placed.spellings()))
+
+    def _placed(self, parameter: Parameter, stem: str, pooling: str, design: Design | None) -> ModelParameter:
+        """Place a parameter, whose defaults are in their units, under one name."""
+        (codes, ids), name, support = self._subjects, parameter.name, parameter.support
+        prior = self.given.get(stem)
+        value = Quantity(stem, _natural_prior(parameter), support, owner=name, stem=stem)
+        if ids is not None and (isinstance(prior, tuple) or (pooling == "none" and not is_fixed(prior))):
+            value = replace(value, scale="natural, for each subject", dimension="subject", labels=ids)
+        size = parameter.centre, parameter.natural_sd or parameter.spread * (abs(parameter.centre) or 1)
+        placed = ModelParameter(stem, value, support=support, size=size)
+        if design is None:
+            return placed
+        level = distribution("Normal", mu=support.to_link(parameter.centre), sigma=parameter.spread)
+        sd, counts = distribution("HalfNormal", sigma=parameter.spread), np.bincount(codes)
+        naming = Naming(name, stem, f"{stem}_", common=(), subject=self.subject)
+        scaling = Scaling(level, parameter.spread, sd, support.describe_link(stem), each_row=True)
+        weights, is_own = 1 / counts[codes], pooling == "none"  # each subject counts once
+        predictor = LinearPredictor(design, self.frame, naming, scaling, self.given.keys(), weights, is_own)
+        if is_fixed(prior):
+            return replace(placed, rivals=tuple(predictor.spellings()))
+        return replace(placed, value=value if is_own else None, predictor=predictor, rivals=(value,))
+
+    def _design(self, name: str, pooling: str, formula: Formula | None) -> Design | None:
+        subject = self.subject
+        if pooling == "partial" and subject:
+            formula = formula or parse_formula(f"{quote(name)} ~ 1")
+            if not any(factor == subject and INTERCEPT in terms for factor, terms in formula.groups):
+                right = split_formula(formula.text)[1]
+                formula = parse_formula(f"{quote(name)} ~ {right} + (1 | {quote(subject)})")
+        if formula is None:
+            return None
+        design = Design.learn(formula, self.frame)
+        if pooling == "none":
+            between = subject_level(design, self.frame, self._subjects[0])
+            if between or not design.has_intercept or f"1|{subject}" in [each.name for each in design.groups]:
+                raise ValueError(
+                    f"With pooling='none' each subject has a level of {name} of their own, which absorbs "
+                    f"{listing(between) or 'any other level'} in {formula.text!r}. Use pooling='partial', or "
+                    "pb.ParameterRegression."
+                )
+        return design
+
+
+def _scaled_name(parameter: Parameter) -> str:
+    return f"{parameter.name}_scaled"
+
+
+def _natural_prior(parameter: Parameter) -> Distribution:
+    """Give the default prior of a parameter that has no formula and isn't partially pooled."""
+    family = {POSITIVE: "LogNormal", UNIT: "LogitNormal", REAL: "Normal"}.get(parameter.support)
+    if parameter.natural_sd or family is None:
+        return distribution("Normal", mu=parameter.centre, sigma=parameter.natural_sd or parameter.spread)
+    return distribution(family, mu=parameter.support.to_link(parameter.centre), sigma=parameter.spread)

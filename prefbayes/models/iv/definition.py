@@ -1,0 +1,70 @@
+"""An IV model underneath: a linear predictor for each response, and their jointly normal residuals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.answers.base import Response
+from prefbayes.answers.joint_normal import JointNormal
+from prefbayes.display.text import number
+from prefbayes.draws import Draws
+from prefbayes.graphs import Tensor
+from prefbayes.messages import listing
+from prefbayes.models.linear import LinearDefinition
+from prefbayes.parameters.rows import Lookup
+from prefbayes.sampling.settings import Settings
+from prefbayes.theory.forms import Equation
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IVDefinition(LinearDefinition):
+    """The definition of an IV model, with OLS and 2SLS, and the group terms that those treat as fixed."""
+
+    law: JointNormal
+    classical: pd.DataFrame
+    absorbed: tuple[str, ...]
+
+    def log_likelihood(self, at: Lookup, answers: np.ndarray) -> Tensor:
+        """Give the sampler the total over the scored rows."""
+        return self.normal_log_likelihood(self.law, at, answers)
+
+    def respond(self, at: Lookup) -> Response:
+        """Give the distribution of the responses in some rows, under each draw."""
+        means = [predictor.in_rows(at) for predictor in self.parameters.predictors]
+        named = {left.label: mean for left, mean in zip(self.law.lefts, means, strict=True)}
+        return Response(self.law, means, self.parameters.in_rows(at), len(at.frame), named.copy)
+
+    def own_equations(self) -> list[Equation]:
+        """State each equation, and the law of the residuals."""
+        lines = []
+        for i, (left, each) in enumerate(zip(self.law.lefts, self.parameters.predictors, strict=True)):
+            groups = rf" + z_{i}^\top u_{i}" * bool(each.effects)
+            latex = rf"y_{i} = x_{i}^\top \beta_{i}{groups} + e_{i}"
+            lines.append((f"{left.label} = {each.describe()} + e[{left.label}]", latex))
+        return [*lines, *self.law.equations()]
+
+    def estimates(self, draws: Draws | None) -> pd.DataFrame:
+        """Put any posterior of each endogenous regressor before its classical estimates."""
+        if draws is None:
+            return self.classical.copy()
+        drawn = pd.DataFrame({name: draws[name] for name in self.classical.index})
+        return pd.DataFrame({"mean": drawn.mean(), "sd": drawn.std()}).join(self.classical)
+
+    def findings(self, draws: Draws, statistics: object, settings: Settings) -> list[str]:
+        """Set OLS, 2SLS and the first stages' strength beside the posterior."""
+        heading = "Beside OLS and 2SLS, with homoskedastic standard errors"
+        if self.absorbed:
+            heading += f" and fixed effects for {listing(self.absorbed)}"
+        elif self.parameters.predictors[0].effects:
+            heading += ", ignoring the groups"
+        return [f"{heading}:\n{self.estimates(draws).to_string(float_format=number)}"]
+
+    def simulated_columns(self, truth: Draws, rng: np.random.Generator) -> dict[str, Any]:
+        """Simulate the endogenous regressors and then the outcome, with correlated residuals."""
+        frame, errors = self.data, self.law.residuals(self.response(truth, self.data), rng)
+        for i, left in reversed(list(enumerate(self.law.lefts))):
+            mean = self.response(truth, frame).values()[left.label]
+            frame = frame.assign(**{left.column: left.write(frame, (mean + errors[i])[0])})
+        return {left.column: frame[left.column].to_numpy() for left in self.law.lefts}

@@ -1,0 +1,132 @@
+"""A parameter set as a PyMC model: its variables, and all that is derived from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from prefbayes.draws import stored_name
+from prefbayes.graphs import Tensor, shared, shared_index
+from prefbayes.parameters import groups
+from prefbayes.parameters.linear import LinearPredictor
+from prefbayes.parameters.pooling import ModelParameter, typical_name
+from prefbayes.parameters.sets import LKJ, ParameterSet
+from prefbayes.parameters.variables import declare
+from prefbayes.sampling.nuts import Effect
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A PyMC model, and its tensors under their true names.
+
+    Attributes
+    ----------
+    starts
+        Where some variables' chains begin.
+    values
+        Every quantity, fixed ones too, and each linear predictor's vector.
+    dims
+        The dimensions of each quantity that the posterior holds.
+    effects
+        For the sampler, the free variables with one entry per subject or group.
+    typical
+        For each parameter that has a value for the median subject, the name of that.
+    """
+
+    pymc: pm.Model
+    starts: Mapping[str, Any]
+    values: dict[str, Tensor] = field(default_factory=dict)
+    dims: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    effects: list[Effect] = field(default_factory=list)
+    typical: dict[str, str] = field(default_factory=dict)
+
+    def spelt(self, name: str) -> str:
+        """Spell a name as PyMC allows."""
+        return stored_name(name, self.pymc.coords)
+
+    def keep(self, name: str, value: Tensor, dimension: str | None = None) -> None:
+        """Have the posterior hold something derived."""
+        self.dims[name] = dims = (dimension,) if dimension else ()
+        self.values[name] = pm.Deterministic(self.spelt(name), value, model=self.pymc, dims=dims or None)
+
+
+def declare_all(parameters: ParameterSet, starts: Mapping[str, Any]) -> Graph:
+    """Make a PyMC model of the priors alone."""
+    graph = Graph(pm.Model(coords=parameters.coords, model=None), starts)
+    coefficients = {name for predictor in parameters.predictors for name in predictor.columns}
+    subjects = parameters.subjects[0]
+    with graph.pymc:
+        for name, quantity in parameters.quantities.items():
+            if name not in coefficients:
+                start, dimension = starts.get(name, np.nan), quantity.dimension
+                graph.values[name] = variable = declare(quantity, graph.spelt(name), start, dims=dimension)
+                if not quantity.is_fixed:
+                    graph.dims[name] = (dimension,) if dimension else ()
+                    graph.effects.extend([Effect(variable.name, parameters.subject or "")] * bool(dimension))
+        _declare_effects(graph, parameters)
+        for trait in parameters.traits.values():
+            if trait.predictor:
+                _declare_coefficients(graph, parameters, trait.predictor)
+            if trait.typical:
+                graph.typical[trait.stem] = trait.typical
+                graph.keep(trait.typical, trait.for_typical(graph.values, parameters.frame))
+                if trait.varies_by_subject:
+                    graph.keep(trait.stem, trait.for_subjects(graph.values, subjects), "subject")
+        for trait in parameters.traits.values():
+            _restore(graph, parameters, trait)
+        for member in parameters.members:  # last, as a regression's predictors may be traits
+            if member.predictor and not member.is_trait:
+                _declare_coefficients(graph, parameters, member.predictor)
+    return graph
+
+
+def _declare_effects(graph: Graph, parameters: ParameterSet) -> None:
+    normals = {}
+    for effect in parameters.effects:
+        normals[effect] = pm.Normal(graph.spelt(effect.standardised), dims=effect.dimension)
+        graph.effects.append(Effect(normals[effect].name, effect.term.factor, graph.spelt(effect.sd)))
+    for number, block in enumerate(parameters.correlated):
+        # Under the LKJ law the partial correlations are independent, and each is a stretched beta.
+        shape = graph.values[LKJ.name] + (len(block) - 2 - np.triu_indices(len(block), 1)[0]) / 2
+        shares = pm.Beta(f"(internal) partial correlations {number}", shape, shape, shape=shape.type.shape)
+        root = groups.cholesky(2 * shares - 1, len(block))
+        mixed = root @ pt.stack([normals[effect] for effect in block])
+        normals |= {effect: mixed[row] for row, effect in enumerate(block)}
+        for name, (a, b) in groups.correlation_names(block).items():
+            graph.keep(name, (root[block.index(a)] * root[block.index(b)]).sum())
+    for effect, normal in normals.items():
+        graph.keep(effect.name, graph.values[effect.sd] * normal, effect.dimension)
+
+
+def _declare_coefficients(graph: Graph, parameters: ParameterSet, predictor: LinearPredictor) -> None:
+    parts, order, start = [], [], graph.starts.get(predictor.vector, predictor.origin * np.nan)
+    for batch in predictor.batches(parameters.quantities):
+        name = batch.quantity.name
+        graph.pymc.add_coord(f"{name}_dim", range(len(batch.columns)))
+        parts.append(declare(batch.quantity, name, start[batch.columns], dims=f"{name}_dim"))
+        order += batch.columns
+    vector = pt.concatenate(parts or [shared(np.zeros(0))])
+    graph.values[predictor.vector] = vector = vector[shared_index(np.argsort(order))] if parts[1:] else vector
+    at_zero = predictor.at_zero(graph.values)
+    for name, columns in (predictor.raw | predictor.columns).items():
+        source, dimension = vector if name in predictor.columns else at_zero, parameters.keys[name].dimension
+        graph.values[name] = value = source[columns[0] : columns[-1] + 1] if dimension else source[columns[0]]
+        if name not in parameters.fixed:
+            graph.keep(name, value, dimension)
+
+
+def _restore(graph: Graph, parameters: ParameterSet, parameter: ModelParameter) -> None:
+    """Derive a parameter from its stand-in, for the typical subject and for each."""
+    if not (stand_in := parameter.stand_in):
+        return
+    sources = [parameter, *(parameters.traits[name] for name in stand_in.needs)]
+    usual = [graph.values[source.typical or source.stem] for source in sources]
+    own = [graph.values.get(source.stem, value) for source, value in zip(sources, usual, strict=True)]
+    if any(source.typical for source in sources) and not any(value.ndim for value in usual):
+        graph.typical[parameter.name] = typical_name(parameter.name)
+        graph.keep(typical_name(parameter.name), stand_in.restore(*usual))
+    if (by_subject := any(value.ndim for value in own)) or parameter.name not in graph.typical:
+        graph.keep(parameter.name, stand_in.restore(*own), "subject" if by_subject else None)

@@ -1,0 +1,173 @@
+"""Cumulative prospect theory: rank-dependent utility on each side of zero, with loss aversion."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pytensor.tensor as pt
+
+from prefbayes.graphs import Tensor, shared
+from prefbayes.inputs.options import Lottery, Options, extremes
+from prefbayes.messages import listing, unknown
+from prefbayes.parameters.rows import RowParameters
+from prefbayes.preferences.base import Curve
+from prefbayes.preferences.risk import RankDependent
+from prefbayes.theory.forms import Equation, Form, Parameter
+from prefbayes.theory.utility import LAMBDA
+from prefbayes.theory.weighting import DELTA, GAMMA, PROSPECT_THEORY
+
+_USUALLY_SEPARATE = (GAMMA.name, DELTA.name)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prospect(RankDependent):
+    """Losses loom larger than gains, and have their own values of the parameters in ``separate``."""
+
+    for_losses = None
+    sign_matters = True
+    citations = (PROSPECT_THEORY,)
+
+    separate: Sequence[str] | None = None
+
+    @cached_property
+    def twins(self) -> dict[str, str]:
+        """For each parameter that losses have their own of, the name of that."""
+        names = (*self.utility.names, *self.weighting.names)
+        for name in set(self.separate or ()) - {*names, *_USUALLY_SEPARATE}:
+            raise unknown("parameter in separate=", name, names)
+        chosen = _USUALLY_SEPARATE if self.separate is None else self.separate
+        return {name: f"{name}_loss" for name in names if name in chosen}
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        """Its forms' parameters with their twins, and lambda."""
+
+        def with_twins(form: Form) -> list[Parameter]:
+            twins = [replace(p, name=self.twins[p.name]) for p in form.parameters if p.name in self.twins]
+            return [*form.parameters, *twins]
+
+        return [*with_twins(self.utility), LAMBDA, *with_twins(self.weighting)]
+
+    def inverse(self, rows: RowParameters, value: Tensor) -> Tensor:
+        """Give the amount that has a utility."""
+        is_loss = value < 0
+        size = pt.switch(is_loss, -value / self._loss_multiplier(rows), value)
+        sign = pt.switch(is_loss, -1.0, 1.0)
+        return self._inverse(size, sign, self._arguments(rows, self.utility, is_loss))
+
+    def exponent(self, name: str) -> str | None:
+        """Name utility's exponent, which for a parameter of losses is the losses' own."""
+        own = self.utility.exponent
+        return self.twins.get(own or "", own) if name in self.twins.values() else own
+
+    def equations(self, is_choice: bool) -> list[Equation]:
+        """State it."""
+        utility, *rest = super().equations(is_choice)
+        twins = f"; losses have their own {', '.join(self.twins)}" if self.twins else ""
+        stake, own = f"{self.stake:g}", r"u_{\mathrm{loss}}"
+        losses = f"u(-x) = -lambda u(x){twins}", r"u(-x) = -\lambda \, u(x)"
+        if self._has_two_curvatures:
+            plain = f"u(-x) = -lambda u_loss(x) u({stake}) / u_loss({stake}), so lambda is loss aversion"
+            latex = rf"u(-x) = -\lambda \, {own}(x) \frac{{u({stake})}}{{{own}({stake})}}"
+            losses = f"{plain} at a stake of {stake}{twins}", latex
+        return [utility, losses, *rest, ("a loss is weighted by w(P(X <= x)) - w(P(X < x))", "")]
+
+    def cancelling(self, options: Options, noise_has_unit: bool) -> dict[str, str]:
+        """Find also the parameters of an absent side, and lambda where nothing weighs the sides."""
+        sides, reasons = _sides(options), super().cancelling(options, noise_has_unit)
+        if len(sides) == 1:
+            absent, names = ("gains", self.twins) if True in sides else ("losses", self.twins.values())
+            reasons |= dict.fromkeys(names, f"the design has no {absent}")
+        # Between pure losses lambda scales the values, which only a rule with a unit can notice.
+        if not _gains_meet_losses(options) and not (len(sides) == 2 and noise_has_unit):
+            reasons[LAMBDA.name] = (
+                "gains never meet losses, in a lottery or across two options. To measure loss aversion, add "
+                "mixed gambles"
+            )
+        return reasons
+
+    def needed(self, design: Options, options: Options, noise_has_unit: bool) -> set[str]:
+        """Count lambda in where noise that was measured on one side is to serve the other."""
+        crosses = noise_has_unit and len(options) == len(_sides(design) | _sides(options)) == 2
+        return super().needed(design, options, noise_has_unit) | ({LAMBDA.name} if crosses else set())
+
+    def weak_points(self, options: Options, free: Collection[str]) -> Iterator[str]:
+        """Say also where lambda only measures noise."""
+        if LAMBDA.name in free and not _gains_meet_losses(options):
+            yield (
+                "Gains never meet losses, in a lottery or across two options, so lambda only says how much "
+                "less noisy choices between losses are. That is not loss aversion. Add mixed gambles, or use "
+                "noise='contextual'."
+            )
+        yield from super().weak_points(options, free)
+
+    def curves(self, options: Options) -> Mapping[str, Curve]:
+        """Give each side's weighting curve, and the utility curve."""
+        sides, utility = _sides(options), super().curves(options)["utility"]
+        gains, losses = (self._weighting_curve(side) for side in (False, True))
+        shape = [name for side in sorted(sides) for name in self._names(self.utility, side)]
+        has_own = gains.shape != losses.shape or False not in sides
+        gains = replace(gains, title=gains.title + ", gains" * bool(self.twins), is_repeat=False not in sides)
+        losses = replace(losses, title=f"{losses.title}, losses", is_repeat=not (True in sides and has_own))
+        utility = replace(utility, shape=shape, factor=[LAMBDA.name] * (True in sides))
+        return {"weighting": gains, "loss_weighting": losses, "utility": utility}
+
+    @property
+    def _has_two_curvatures(self) -> bool:
+        return not self.twins.keys().isdisjoint(self.utility.names)
+
+    @property
+    def _utility_names(self) -> Sequence[str]:
+        return [*self._on_both_sides(self.utility), LAMBDA.name]
+
+    def _utility(self, rows: RowParameters, amounts: np.ndarray, is_loss: Tensor) -> Tensor:
+        form = self.utility
+        utility = form.function(rows.data(np.abs(amounts)), **self._arguments(rows, form, is_loss))
+        return utility * pt.switch(is_loss, -self._loss_multiplier(rows), 1.0)
+
+    def _loss_multiplier(self, rows: RowParameters) -> Tensor:
+        """Give lambda, rescaled under two curvatures so that it is -v(-x) / v(x) at the stated stake."""
+        if not self._has_two_curvatures:
+            return rows.get(LAMBDA.name)
+        form, stake = self.utility, shared(self.stake)
+        gain, loss = (
+            form.function(stake, **self._arguments(rows, form, side)) for side in (np.False_, np.True_)
+        )
+        return rows.get(LAMBDA.name) * gain / loss
+
+    def _ranks(self, lottery: Lottery) -> tuple[np.ndarray, np.ndarray]:
+        """Give each slot two probabilities: with and without itself, counted from the far end of its side."""
+        from_best, from_worst = lottery.cumulative(), lottery.cumulative(from_worst=True)
+        is_loss = lottery.outcomes < 0
+        including = np.where(is_loss, from_worst[:, :-1], from_best[:, 1:])
+        beyond = np.where(is_loss, from_worst[:, 1:], from_best[:, :-1])
+        chances = np.stack([including, beyond], axis=2) * (lottery.outcomes != 0)[..., None]
+        return chances.reshape(len(chances), -1), is_loss.repeat(2, axis=1)
+
+    def _differences(self, weighted: Iterator[Tensor], slots: int) -> list[Tensor]:
+        return [next(weighted) - next(weighted) for _ in range(slots)]
+
+    def _names(self, form: Form, losses: bool) -> tuple[str, ...]:
+        return tuple(self.twins.get(name, name) if losses else name for name in form.names)
+
+    def _at_one_point(self, side: tuple[str, ...], point: float, free: Collection[str]) -> Iterator[str]:
+        if side == self.weighting.names or LAMBDA.name not in free:
+            yield from super()._at_one_point(side, point, free)
+        else:
+            yield (
+                f"Losses are weighted only at a probability of {point}, so lambda and "
+                f"{listing(name for name in side if name in free)} trade off. Vary the probabilities, or use "
+                "weighting='linear' or separate=()."
+            )
+
+
+def _sides(options: Options) -> set[bool]:
+    """Tell which sides of zero occur: False for gains, True for losses."""
+    lowest, highest = extremes(options)
+    return {losses for losses, occurs in ((False, highest > 0), (True, lowest < 0)) if occurs.any()}
+
+
+def _gains_meet_losses(options: Options) -> bool:
+    lowest, highest = extremes(options)
+    return bool(((lowest < 0) & (highest > 0)).any())

@@ -1,0 +1,34 @@
+"""What tests need from under the surface of a model or a fit."""
+
+import numpy as np
+
+from prefbayes.core import diagnostics
+from prefbayes.core.definition import definition_of as core
+from prefbayes.core.inference import infer, inference_of, read_settings
+from prefbayes.models.base import as_fit
+
+__all__ = ["core", "free_variables", "inference_of", "problems", "run", "sample_free"]
+
+
+def run(model, **settings):
+    """Fit without any warning."""
+    return as_fit(infer(core(model), read_settings(core(model), **settings)))
+
+
+def sample_free(model, **settings):
+    """Draw the variables of `model.pymc`, by name."""
+    return core(model).sample(read_settings(core(model), **settings)).values
+
+
+def problems(fit):
+    return diagnostics.sampling_problems(inference_of(fit))
+
+
+def free_variables(model, point):
+    """Lay values for single coefficients out as the vectors that the sampler moves."""
+    definition, free = core(model), dict(point)
+    for predictor in definition.parameters.predictors:
+        by_column = {own[0]: point.get(name) for name, own in predictor.columns.items()}
+        for batch in predictor.batches(definition.priors):
+            free[batch.quantity.name] = np.array([by_column[column] for column in batch.columns])
+    return {rv.name: free[rv.name] for rv in model.pymc.free_RVs}
