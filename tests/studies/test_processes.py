@@ -47,3 +47,36 @@ def test_two_processes_fill_one_cold_cache_and_a_third_reads_it(tmp_path):
     outputs.append(start(script, env=environment).communicate())
     assert len({float(out) for out, _ in outputs}) == 1 and not any(errors for _, errors in outputs)
     assert compiled and compiled == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.nb?")}
+
+
+# The second model shares operations with the first, which is when the order of compiling could show.
+DRAWS = """
+import hashlib
+for weighting in WEIGHTINGS:
+    fit = model.replace(subject="id", pooling="partial", weighting=weighting).fit(
+        seed=1, draws=50, tune=100, chains=1, progressbar=False
+    )
+print(hashlib.sha256(fit.draws["gamma_sd"].tobytes()).hexdigest())
+"""
+
+
+def test_one_seed_gives_the_same_draws_whatever_the_state_of_the_cache(tmp_path):
+    def draws(before="", weightings=("goldstein_einhorn", "prelec2")):
+        folders = {"PREFBAYES_CACHE": str(tmp_path / "ours"), "NUMBA_CACHE_DIR": str(tmp_path / "numba")}
+        folders["PYTENSOR_FLAGS"] = f"base_compiledir={tmp_path / 'pytensor'}"
+        script = f"{before}\nWEIGHTINGS = {weightings}{DRAWS}"
+        out, errors = start(script, env=os.environ | folders).communicate()
+        assert out and not errors, errors
+        return out
+
+    cold = draws()
+    assert draws() == draws(weightings=["prelec2"]) == cold
+    files = list(tmp_path.rglob("*.nb?"))
+    assert {path.parent for path in files} == {tmp_path / "ours" / "compiled"}
+    for path in files:
+        content = path.read_bytes()
+        path.write_bytes(content[:600] + bytes(200) + content[800:])
+    # As on a disk that is all but full, large writes fail halfway.
+    full = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))"
+    assert draws(full, ["prelec2"]) == cold
+    assert set(files) == set((tmp_path / "ours" / "compiled").iterdir())

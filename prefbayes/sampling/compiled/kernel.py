@@ -8,26 +8,18 @@ can't be kept, and goes through nutpie's compiler each time.
 
 import ctypes
 import functools
-import hashlib
 import itertools
-import os
-import runpy
-import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
-import scipy
 from numba import types
 from numba.extending import intrinsic
 from pytensor.compile import In
@@ -36,6 +28,7 @@ from pytensor.compile.mode import get_mode
 from pytensor.graph import FunctionGraph, graph_replace, rewrite_graph
 
 from prefbayes.graphs import Tensor, data_frontier, evaluate, shared
+from prefbayes.sampling.compiled.cache import cached_callback, caching_operations
 from prefbayes.sampling.compiled.keys import structure_key
 
 _DOUBLES = types.CPointer(types.float64)
@@ -102,7 +95,7 @@ def bind(log_density: Tensor, parameters: Sequence[Tensor], shapes: Sequence[tup
         np.array(array, dtype=tensor.dtype, order="C")
         for array, tensor in zip(evaluate(*data), data, strict=True)
     ]
-    with _COMPILING:
+    with _COMPILING, caching_operations():
         if key and key not in _CALLBACKS:
             with suppress(_NeedsPythonError):
                 _CALLBACKS[key] = _load(key, log_density, parameters, data)
@@ -138,20 +131,15 @@ def _compile_with_nutpie(
     return Density(compiled.compiled_logp_func, compiled.user_data, [compiled])
 
 
-def cache_folder() -> Path:
-    """Return the folder of compiled models: ``PREFBAYES_CACHE``, or the user's cache folder."""
-    return Path(os.environ.get("PREFBAYES_CACHE") or platformdirs.user_cache_dir("prefbayes")) / "compiled"
-
-
 def _load(key: str, log_density: Tensor, parameters: Sequence[Tensor], data: Sequence[Tensor]) -> Any:
+    """Read the callback from the disk, or else compile it."""
     # Numba looks `graph.kernel` up only when the disk holds no machine code for the callback.
     graph: Any = ModuleType("graph")
     translate = functools.cache(lambda: _translate(log_density, parameters, data))
     graph.__getattr__ = lambda name: translate() if name == "kernel" else getattr(ModuleType, name)
-    path = _source_file(key, _callback_source(parameters, data))
-    names = {"graph": graph, "carray": numba.carray, "pointer": pointer, "np": np}
-    callback = runpy.run_path(str(path), names, __name__)["callback"]
-    return numba.cfunc(SIGNATURE, cache=True)(callback)
+    names: dict[str, Any] = {"graph": graph, "carray": numba.carray, "pointer": pointer, "np": np}
+    exec(_callback_source(parameters, data), names | {"__name__": __name__}, names)
+    return cached_callback(names["callback"], SIGNATURE, key)
 
 
 def _translate(log_density: Tensor, parameters: Sequence[Tensor], data: Sequence[Tensor]) -> Any:
@@ -188,21 +176,3 @@ def _callback_source(parameters: Sequence[Tensor], data: Sequence[Tensor]) -> st
     return _TEMPLATE.format(
         inputs=" + ".join(f"({', '.join(part)},)" for part in itertools.batched(arguments, 30))
     )
-
-
-def _source_file(key: str, source: str) -> Path:
-    """Store the callback's source, beside which Numba keeps its machine code."""
-    recipe = [
-        *(Path(__file__).with_stem(name).read_bytes() for name in ("kernel", "simd")),
-        source,
-        pm.__version__,
-        pytensor.__version__,
-        scipy.__version__,
-    ]
-    path = cache_folder() / f"density_{key}_{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}.py"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-            draft.write(source)
-        Path(draft.name).replace(path)
-    return path

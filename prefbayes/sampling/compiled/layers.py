@@ -13,14 +13,23 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from prefbayes.sampling.compiled.cache import cached_callback, cached_function
 from prefbayes.sampling.compiled.kernel import SIGNATURE, Density
 
-jit = functools.partial(numba.njit, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+_ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+jit_helper = functools.partial(numba.njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_ARITHMETIC)
+"""Compile a function that only compiled code calls. It is cached as a part of its callers."""
+
+
+def jit(function: Any) -> Any:
+    """Compile a function that Python calls."""
+    return cached_function(function, **_ARITHMETIC)
 
 
 @functools.cache
 def _compiled(callback: Any) -> Any:
-    return numba.cfunc(SIGNATURE, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})(callback)
+    return cached_callback(callback, SIGNATURE, **_ARITHMETIC)
 
 
 def wrap(inner: Density, callback: Any, sizes: tuple[int, ...], arrays: list[np.ndarray]) -> Density:

@@ -20,7 +20,7 @@ import numpy as np
 from numba import carray
 
 from prefbayes.sampling.compiled.kernel import Density, pointer
-from prefbayes.sampling.compiled.layers import call_inner, jit, wrap
+from prefbayes.sampling.compiled.layers import call_inner, jit, jit_helper, wrap
 
 
 class Centring(NamedTuple):
@@ -62,12 +62,12 @@ def sds(points: np.ndarray, where: np.ndarray) -> np.ndarray:
     return np.exp(np.where(where >= 0, points[..., where], 0.0))
 
 
-@jit(inline="always")
+@jit_helper(inline="always")
 def _sd(x: np.ndarray, where: int) -> float:
     return np.exp(x[where]) if where >= 0 else 1.0
 
 
-@jit(no_cpython_wrapper=True)
+@jit_helper
 def _inverse_cholesky(precision: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Return the inverse of the lower Cholesky factor of each ``precision + diag(prior)``."""
     size, _, count = precision.shape
@@ -89,7 +89,7 @@ def _inverse_cholesky(precision: np.ndarray, prior: np.ndarray) -> np.ndarray:
     return root
 
 
-@jit(no_cpython_wrapper=True)
+@jit_helper
 def _times(root: np.ndarray, vectors: np.ndarray, transposed: bool) -> np.ndarray:
     """Multiply each subject's vector by its lower triangle, or by the transpose."""
     product = np.zeros(vectors.shape)
@@ -136,7 +136,7 @@ def _forward(u: np.ndarray, arrays: Any) -> tuple[np.ndarray, float, np.ndarray,
     return x, log_jacobian, root, means
 
 
-@jit(no_cpython_wrapper=True)
+@jit_helper
 def _backward(
     slopes: np.ndarray, u: np.ndarray, x: np.ndarray, root: np.ndarray, means: np.ndarray, arrays: Any
 ) -> None:
