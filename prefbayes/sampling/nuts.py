@@ -1,11 +1,11 @@
-"""NUTS for any PyMC model: a few short rounds that learn good coordinates, then the run itself."""
+"""NUTS for any PyMC model: lay its variables out in one vector, choose starts, and run the stages."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.transforms import LogTransform
 from pymc.pytensorf import rvs_in_graph
@@ -13,21 +13,13 @@ from tqdm import tqdm
 
 from prefbayes.graphs import Tensor, evaluate, evaluate_draws
 from prefbayes.messages import unknown
+from prefbayes.sampling import modes, stages
 from prefbayes.sampling.compiled import kernel
-from prefbayes.sampling.compiled.chains import Chain, ChainPool, chain_pool
+from prefbayes.sampling.compiled.chains import Chain, chain_pool
 from prefbayes.sampling.coordinates import geometry
-from prefbayes.sampling.settings import Sample, Settings
+from prefbayes.sampling.settings import Mode, Sample, Settings
 
-# Each round's share of the warm-up, and its deepest tree: an early round needs only to get near.
-# The last is a rehearsal, which shows how long the steps may be.
-_ROUNDS = ((0.05, 5), (0.05, 5), (0.1, 6), (0.25, 8))
-_POINTS = 64  # to average curvature over; a quarter do where no subject has a skewed likelihood of their own
-_RETUNE = 200
-_BAR: dict[str, Any] = {"desc": "Sampling", "unit": " draws", "delay": 0.5, "leave": False}
 _OPTIONS = ("target_accept", "max_treedepth", "thin")
-# Chains that need this many iterations for each independent draw run longer. Past the second
-# figure they are stuck rather than slow, and waiting won't help.
-_SLOW, _STUCK, _MOST_THINNING = 6, 60, 6
 
 
 @dataclass(frozen=True)
@@ -49,111 +41,100 @@ class Effect:
     sd: str | None = None
 
 
-def sample(model: Any, log_density: Tensor, effects: Sequence[Effect], settings: Settings) -> Sample:
-    """Draw the free variables of a PyMC model from a log density over its value variables."""
+def sample(
+    model: Any,
+    log_density: Tensor,
+    effects: Sequence[Effect],
+    settings: Settings,
+    candidates: Sequence[Mapping[str, ArrayLike]] = (),
+) -> Sample:
+    """Draw the free variables of a PyMC model from a log density over its value variables.
+
+    Parameters
+    ----------
+    model
+        The PyMC model.
+    log_density
+        Its log density, or that of some of its terms.
+    effects
+        The variables that hold group effects.
+    settings
+        The run's length, seed and options.
+    candidates
+        Places to look for modes from, if the density may have several. Each gives whole values to some free
+        variables, by name and on their own scale; the others take the model's initial values. The chains
+        then start in the modes that carry mass, which ``Sample.modes`` lists.
+    """
     options = _read_options(settings)
     assert not rvs_in_graph(log_density), "a random variable left in the density would pass for data"
-    values = [model.rvs_to_values[rv] for rv in model.free_RVs]
-    initial = _initial_values(model)
+    initial = _initial_values(model, {})
     ends = np.cumsum([value.size for value in initial])
     positions = {
         rv.name: np.arange(end - value.size, end).reshape(value.shape)
         for rv, value, end in zip(model.free_RVs, initial, ends, strict=True)
     }
+    values = [model.rvs_to_values[rv] for rv in model.free_RVs]
     density = kernel.bind(log_density, values, [value.shape for value in initial])
     layout = geometry.Layout.of(ends[-1], _factors(model, effects, positions))
-    origin = np.concatenate([value.ravel() for value in initial])
 
+    rng, origin = np.random.default_rng(settings.seed), np.concatenate(initial, axis=None)
+    reach = _reach(density, origin, layout.shared)
+    guesses = [np.concatenate(_initial_values(model, given), axis=None) for given in candidates]
+    peaks = modes.search(density, layout, [origin, *guesses], reach) if guesses else []
+    homes = modes.share_out(peaks, settings.chains)
+    if homes:
+        starts = np.array([peak.start(rng) for peak in homes])
+    else:
+        starts = np.array([modes.near(density, origin, reach, rng) for _ in range(settings.chains)])
+
+    points, stats = _stack(*_run(density, layout, starts, rng, settings, options))
+    if homes:
+        stats["mode_mass"] = np.repeat([[peak.share] for peak in homes], settings.draws, axis=1)
+    found = tuple(Mode(peak.share, _constrain(model, positions, peak.point)) for peak in peaks)
+    return Sample(_constrain(model, positions, points), stats, found)
+
+
+def _run(
+    density: kernel.Density,
+    layout: geometry.Layout,
+    starts: np.ndarray,
+    rng: np.random.Generator,
+    settings: Settings,
+    options: dict[str, Any],
+) -> tuple[list[Chain], geometry.Coordinates]:
+    """Run the stages under one progress bar."""
     total = settings.chains * (settings.tune + settings.draws)
-    with (
-        tqdm(total=total, disable=not settings.progressbar, **_BAR) as bar,
-        chain_pool(settings.cores, bar.update) as pool,
-    ):
-        rng = np.random.default_rng(settings.seed)
-        starts = _scatter(density, origin, layout.shared, settings.chains, rng)
-        ready, rehearsal, tune = _warm_up(
-            _Chains(pool, rng, geometry.Coordinates(density), starts), layout, settings.tune
-        )
-        options = {"target_accept": _target_accept(rehearsal), "tune": tune} | options
-        runs, thin = _draw(ready, layout.shared, settings.draws, options, bar)
-    points = np.array([ready.coordinates.to_model(chain.points) for chain in runs])
-    stats = {name: np.array([chain.stats[name] for chain in runs]) for name in runs[0].stats}
-    stats["thin"] = np.full(points.shape[:2], thin)
-    unconstrained = {value: points[..., at] for value, at in zip(values, positions.values(), strict=True)}
-    del points, runs
-    constrained = evaluate_draws(model.replace_rvs_by_values(model.free_RVs), unconstrained)
-    return Sample(dict(zip(positions, constrained, strict=True)), stats)
-
-
-@dataclass(frozen=True)
-class _Chains:
-    """Chains between two runs. They share coordinates but never points, so R-hat keeps its meaning."""
-
-    pool: ChainPool
-    rng: np.random.Generator
-    coordinates: geometry.Coordinates
-    starts: np.ndarray  # in the model's coordinates
-
-    def run(self, keep: int, **plan: Any) -> list[Chain]:
-        seeds = self.rng.integers(2**62, size=len(self.starts)).tolist()
-        starts = self.coordinates.from_model(self.starts)
-        return self.pool.run(self.coordinates.density, starts, seeds, keep, **plan)
-
-
-def _warm_up(chains: _Chains, layout: geometry.Layout, tune: int) -> tuple[_Chains, list[Chain], int]:
-    """Learn coordinates in rounds. Return the chains, the last round, and the warm-up that is left."""
-    density, left = chains.coordinates.density, tune
-    for share, depth in _ROUNDS:
-        length = max(30, min(round(share * tune), 400))
-        kept = length // 2
-        tuned = kept if (share, depth) == _ROUNDS[-1] else 1
-        runs = chains.run(kept, tune=length - tuned, draws=tuned, maxdepth=depth)
-        stride = max(1, kept * len(runs) // (_POINTS if layout.local.size else _POINTS // 4))
-        visited = np.array([chains.coordinates.to_model(chain.points[::-stride]) for chain in runs])
-        coordinates = geometry.learn(density, layout, np.concatenate(visited))
-        chains, left = replace(chains, coordinates=coordinates, starts=visited[:, 0]), left - length
-    return chains, runs, max(left, 50)
-
-
-def _draw(
-    chains: _Chains, shared: np.ndarray, draws: int, options: dict[str, Any], progress: Any
-) -> tuple[list[Chain], int]:
-    """Take the draws, running on and thinning if the chains are slow. Return them, and the thinning."""
-    plan = {name: value for name, value in options.items() if name != "thin"}
-    runs = chains.run(draws, draws=draws, **plan)
-    thin = options.get("thin") or _thinning(np.array([chain.points[:, shared] for chain in runs]))
-    if more := (thin - 1) * draws:
-        progress.total += len(runs) * (more + _RETUNE)
-        ends = chains.coordinates.to_model(np.array([chain.points[-1] for chain in runs]))
-        later = replace(chains, starts=ends).run(more, draws=more, **plan | {"tune": _RETUNE})
-        runs = [chain.joined(rest, thin) for chain, rest in zip(runs, later, strict=True)]
-    return runs, thin
-
-
-def _target_accept(rehearsal: Sequence[Chain]) -> float:
-    """Ask for smaller steps after a divergence, and for larger ones where the posterior is all but normal."""
-    diverged, step = (
-        np.mean([chain.stats[name] for chain in rehearsal]) for name in ("diverging", "step_size")
+    bar = tqdm(
+        total=total, desc="Sampling", unit=" draws", delay=0.5, leave=False, disable=not settings.progressbar
     )
-    if diverged:
-        return 0.9 if diverged < 0.01 else 0.95
-    # Steps this long succeed only near a standard normal, for which 0.65 is the best rate.
-    return 0.65 if step > 0.8 else 0.8
+    with bar, chain_pool(settings.cores, bar.update) as pool:
+        chains = stages.Chains(pool, rng, geometry.Coordinates(density), (starts,))
+        chains, tune = stages.warm_up(chains, layout, settings.tune)
+        options = {"target_accept": stages.choose_target_accept(chains.rounds[-1])} | options
+        plan = stages.Plan(tune, settings.draws, **options)
+        return stages.draw(chains, plan, layout.shared, bar), chains.coordinates
 
 
-def _thinning(points: np.ndarray) -> int:
-    """Choose how many iterations to run for each draw kept, from the variance of means of stretches."""
-    length = points.shape[1] // 10
-    if not (length and points.size):
-        return 1
-    means = points[:, : 10 * length].reshape(-1, length, points.shape[2]).mean(axis=1)
-    with np.errstate(invalid="ignore"):
-        slowest = np.max(length * means.var(axis=0, ddof=1) / points.var(axis=(0, 1)))
-    return min(_MOST_THINNING, math.ceil(slowest / 4)) if _SLOW < slowest < _STUCK else 1
+def _stack(
+    runs: Sequence[Chain], coordinates: geometry.Coordinates
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Give the model's points and the statistics, by chain and draw."""
+    points = np.empty((len(runs), *runs[0].points.shape))
+    for into, chain in zip(points, runs, strict=True):
+        into[:] = coordinates.to_model(chain.points)
+    return points, {name: np.array([chain.stats[name] for chain in runs]) for name in runs[0].stats}
+
+
+def _constrain(model: Any, positions: Mapping[str, np.ndarray], points: np.ndarray) -> dict[str, np.ndarray]:
+    """Split points, along their last axis, into the free variables on their own scales."""
+    free = {model.rvs_to_values[model[name]]: points[..., at] for name, at in positions.items()}
+    return dict(
+        zip(positions, evaluate_draws(model.replace_rvs_by_values(model.free_RVs), free), strict=True)
+    )
 
 
 def _read_options(settings: Settings) -> dict[str, Any]:
-    """Check the sampler's own arguments, and give them nutpie's names."""
+    """Check the sampler's own arguments."""
     options = dict(settings.options)
     for name in options.keys() - _OPTIONS:
         known = [*_OPTIONS, *Settings.__dataclass_fields__.keys() - {"options"}]
@@ -162,16 +143,21 @@ def _read_options(settings: Settings) -> dict[str, Any]:
         raise ValueError(f"target_accept= lies between 0 and 1, not at {options['target_accept']!r}.")
     if options.get("thin", 1) not in range(1, 101):
         raise ValueError(f"thin= takes a whole number from 1 to 100, not {options['thin']!r}.")
-    if (depth := options.pop("max_treedepth", 10)) not in range(1, 21):
+    if (depth := options.get("max_treedepth", 10)) not in range(1, 21):
         raise ValueError(f"max_treedepth= takes a whole number from 1 to 20, not {depth!r}.")
-    return options | {"maxdepth": int(depth)}
+    return {name: (float if name == "target_accept" else int)(value) for name, value in options.items()}
 
 
-def _initial_values(model: Any) -> list[np.ndarray]:
+def _initial_values(model: Any, given: Mapping[str, ArrayLike]) -> list[np.ndarray]:
+    """Give each free variable's unconstrained value: the one given, or else the model's initial one."""
+    free = {rv.name: rv for rv in model.free_RVs}
+    for name in given.keys() - free.keys():
+        raise unknown("free variable", name, list(free))
+    chosen = {free[name]: np.asarray(x, float) for name, x in given.items()}
     expressions = make_initial_point_expression(
         free_rvs=model.free_RVs,
         rvs_to_transforms=model.rvs_to_transforms,
-        initval_strategies=model.rvs_to_initial_values,
+        initval_strategies=model.rvs_to_initial_values | chosen,
         return_transformed=True,
     )
     return evaluate(*expressions)
@@ -192,10 +178,8 @@ def _factors(
     ]
 
 
-def _scatter(
-    density: kernel.Density, origin: np.ndarray, shared: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Start the chains well apart, but not so far that a raw-scale coefficient saturates its link."""
+def _reach(density: kernel.Density, origin: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """Let chains start well apart, but not so far that a raw-scale coefficient saturates its link."""
     value, slopes = density(origin)
     if not np.isfinite(value):
         raise ValueError(
@@ -207,8 +191,4 @@ def _scatter(
         step = 1e-7 * (1 + abs(origin[at]))
         moved = density.gradient(origin + step * (np.arange(len(origin)) == at))
         reach[at] = 10 / np.sqrt(400 + abs(moved[at] - slopes[at]) / step)
-    offsets = reach * rng.uniform(-1, 1, (count, len(origin)))
-    for offset in offsets:
-        while not np.isfinite(density(origin + offset)[0]):
-            offset /= 2
-    return origin + offsets
+    return reach

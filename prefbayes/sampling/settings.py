@@ -38,11 +38,24 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Mode:
+    """A peak of the posterior: its share of the mass, by Laplace's method, and the free variables there."""
+
+    share: float
+    values: Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
 class Sample:
-    """Draws of a PyMC model's free variables, and the sampler's statistics, each (chain, draw, ...)."""
+    """Draws of a PyMC model's free variables, and the sampler's statistics, each (chain, draw, ...).
+
+    ``modes`` holds the modes that carry mass, heaviest first, if any were searched for. With several,
+    the chains start in different ones, and the draws need not weigh them rightly.
+    """
 
     values: Mapping[str, np.ndarray]
     stats: Mapping[str, np.ndarray] = field(default_factory=dict)
+    modes: tuple[Mode, ...] = ()
 
 
 def settle(seed: int | np.random.Generator | None) -> int:

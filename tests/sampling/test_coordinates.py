@@ -10,7 +10,7 @@ import pytest
 from scipy import integrate, special, stats
 
 from prefbayes.graphs import data_frontier, evaluate, once_per_value, shared, shared_index
-from prefbayes.sampling import nuts
+from prefbayes.sampling import nuts, stages
 from prefbayes.sampling.compiled import kernel, simd
 from prefbayes.sampling.compiled.keys import structure_key
 from prefbayes.sampling.coordinates import geometry
@@ -173,7 +173,7 @@ def test_chains_run_longer_when_slow_but_not_when_stuck(correlation, thinned):
     from scipy import signal
 
     noise = np.random.default_rng(0).normal(size=(4, 1000, 3))
-    assert (nuts._thinning(signal.lfilter([1], [1, -correlation], noise, axis=1)) > 1) == thinned
+    assert (stages.choose_thinning(signal.lfilter([1], [1, -correlation], noise, axis=1)) > 1) == thinned
 
 
 def test_a_thinned_run_keeps_the_draws_asked_for():

@@ -7,12 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
+import pyarrow
 from numba import types
 
 from prefbayes.sampling import interruption
+from prefbayes.sampling.compiled.cache import cached_callback
 from prefbayes.sampling.compiled.kernel import Density
+
+type Statistics = dict[str, np.ndarray]
 
 _STATISTICS = {
     "diverging": "diverging",
@@ -30,14 +33,39 @@ class Chain:
     """The last points of a run, one a row, and the sampler's statistics for them."""
 
     points: np.ndarray
-    stats: dict[str, np.ndarray]
+    stats: Statistics
+
+    def noting(self, **constants: float) -> "Chain":
+        """Add statistics that hold for the whole run."""
+        return Chain(
+            self.points, self.stats | {name: np.full(len(self.points), x) for name, x in constants.items()}
+        )
 
     def joined(self, later: "Chain", thin: int) -> "Chain":
-        """Add the run that continued this one, and keep one iteration in every ``thin``."""
-        stats = {
-            name: np.concatenate([values, later.stats[name]])[::thin] for name, values in self.stats.items()
-        }
-        return Chain(np.concatenate([self.points, later.points])[::thin].copy(), stats)
+        """Add the run that continued this one, and keep one iteration in every ``thin``.
+
+        A draw that is kept answers for the divergences of those dropped after it.
+        """
+        every = {name: np.concatenate([values, later.stats[name]]) for name, values in self.stats.items()}
+        diverged = every["n_divergent"].reshape(-1, thin).sum(axis=1)
+        stats = {name: values[::thin] for name, values in every.items()}
+        points = np.concatenate([self.points, later.points])[::thin].copy()
+        return Chain(points, stats | {"n_divergent": diverged, "diverging": diverged > 0})
+
+
+@dataclass(frozen=True)
+class Watch:
+    """When to give up on a chain.
+
+    ``fails`` reads the statistics so far. It is asked at the end, and whenever the latest size and number
+    of steps are ``suspect``. Once true it must stay true, so that the outcome doesn't depend on timing.
+    """
+
+    suspect: Callable[[float, int], bool]
+    fails: Callable[[Statistics], bool]
+
+
+_NEVER = Watch(lambda *_: False, lambda _: False)
 
 
 @dataclass(frozen=True)
@@ -48,19 +76,30 @@ class ChainPool:
     advance: Callable[[int], object]
 
     def run(
-        self, density: Density, starts: np.ndarray, seeds: Sequence[int], keep: int, **options: Any
-    ) -> list[Chain]:
-        """Run a chain from each start, and return the last ``keep`` iterations of each."""
+        self,
+        density: Density,
+        starts: np.ndarray,
+        seeds: Sequence[int],
+        keep: int,
+        watch: Watch = _NEVER,
+        **options: Any,
+    ) -> dict[int, Chain]:
+        """Run a chain from each start. Return, by number, the last ``keep`` iterations of those that end."""
         models = [_as_nutpie_model(density, start) for start in starts]
-        return list(self.threads.map(functools.partial(self._chain, keep=keep, **options), models, seeds))
+        chains = self.threads.map(
+            functools.partial(self._chain, keep=keep, watch=watch, **options), models, seeds
+        )
+        return {number: chain for number, chain in enumerate(chains) if chain}
 
-    def _chain(self, model: Any, seed: int, keep: int, **options: Any) -> Chain:
+    def _chain(self, model: Any, seed: int, keep: int, watch: Watch, **options: Any) -> Chain | None:
         import nutpie
 
-        reported, latest = 0, [0]
+        reported, finished, suspect = 0, 0, False
 
         def note(progress: Any) -> None:
-            latest[0] = progress[0].finished_draws
+            nonlocal finished, suspect
+            finished = progress[0].finished_draws
+            suspect = watch.suspect(progress[0].step_size, progress[0].latest_num_steps)
 
         sampler = nutpie.sample(
             model, chains=1, cores=1, seed=int(seed), progress_bar=False, progress_callback=note,
@@ -70,10 +109,16 @@ class ChainPool:
             try:
                 (draws,), (stats,) = sampler.wait(timeout=0.1).get_arrow_trace()
             except TimeoutError:
-                self.advance(-reported + (reported := latest[0]))
+                self.advance(-reported + (reported := finished))
+                if not (reported and suspect and _is_failing(sampler, watch)):
+                    continue
+                sampler.cancel()
             else:
-                self.advance(draws.num_rows - reported)
-                return _read(draws, stats, keep)
+                if not watch.fails(_statistics(stats)):
+                    self.advance(draws.num_rows - reported)
+                    return _read(draws, stats, keep)
+            self.advance(-reported)
+            return None
         sampler.cancel()
         raise InterruptedError
 
@@ -89,12 +134,19 @@ def chain_pool(cores: int, advance: Callable[[int], object]) -> Iterator[ChainPo
             threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _read(draws: Any, stats: Any, keep: int) -> Chain:
-    import pyarrow
+def _is_failing(sampler: Any, watch: Watch) -> bool:
+    _, traces = sampler.inspect().get_arrow_trace()
+    return any(watch.fails(_statistics(stats)) for stats in traces)
 
+
+def _statistics(stats: Any) -> Statistics:
+    columns = {ours: np.array(pyarrow.array(stats.column(theirs))) for theirs, ours in _STATISTICS.items()}
+    return columns | {"n_divergent": columns["diverging"].astype(np.int64)}
+
+
+def _read(draws: Any, stats: Any, keep: int) -> Chain:
     points = pyarrow.array(draws.column("x")).flatten().to_numpy().reshape(draws.num_rows, -1)
-    columns = {ours: pyarrow.array(stats.column(theirs)) for theirs, ours in _STATISTICS.items()}
-    return Chain(points[-keep:].copy(), {name: np.array(column)[-keep:] for name, column in columns.items()})
+    return Chain(points[-keep:].copy(), {name: column[-keep:] for name, column in _statistics(stats).items()})
 
 
 def _as_nutpie_model(density: Density, start: np.ndarray) -> Any:
@@ -129,6 +181,4 @@ def _copy(size: Any, _expanded: Any, position: Any, out: Any, _table: Any) -> in
 @functools.cache
 def _keep_position() -> Any:
     doubles = types.CPointer(types.float64)
-    return numba.cfunc(types.int64(types.uint64, types.uint64, doubles, doubles, types.voidptr), cache=True)(
-        _copy
-    )
+    return cached_callback(_copy, types.int64(types.uint64, types.uint64, doubles, doubles, types.voidptr))

@@ -48,6 +48,11 @@ class Coordinates:
         """Add a layer on the outside."""
         return Coordinates(layer.around(self.density), (*self.layers, layer))
 
+    @property
+    def log_volume(self) -> float:
+        """The constant part of the log Jacobian, which the density leaves out."""
+        return sum(np.linalg.slogdet(x.factor)[1] for x in self.layers if isinstance(x, Whitening))
+
     def to_model(self, points: np.ndarray) -> np.ndarray:
         """Map points, one a row, to the model's coordinates."""
         for layer in reversed(self.layers):
