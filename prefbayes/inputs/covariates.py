@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Self
@@ -65,21 +65,25 @@ class GroupTerm:
         The grouping column.
     levels : pandas.Index
         The groups.
+    block : int
+        Shared by the effects of one factor that are to be correlated, and by no others. A design's blocks
+        are numbered from 0, in the order of their first effects.
     """
 
     effect: str
     factor: str
     levels: pd.Index
-    _block: _Block
+    block: int
+    _columns: _Block
 
     @property
     def name(self) -> str:
         """The name that Bambi gives it: ``1|village`` or ``cond|id``."""
-        return f"{self.effect if self._block.term else 1}|{self.factor}"
+        return f"{self.effect if self._columns.term else 1}|{self.factor}"
 
     def values(self, frame: pd.DataFrame) -> np.ndarray:
         """Give what the coefficient multiplies in each row."""
-        return self._block.matrix(frame)[:, self._block.names.index(self.effect)]
+        return self._columns.matrix(frame)[:, self._columns.names.index(self.effect)]
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
         """Give each row's position in `levels`, with -1 for an unseen group."""
@@ -117,12 +121,8 @@ class Design:
             name = term_name(block.term)
             terms[name] = (*terms.get(name, ()), *range(len(names), len(names) + block.width))
             names += block.names
-        groups = []
-        for factor, varying in formula.groups:
-            _, levels = table.labels(frame, factor)
-            for block in _blocks(varying, learned, len(frame)):
-                groups += [GroupTerm(effect, factor, levels, block) for effect in block.names]
-        design = cls(formula, tuple(names), terms, tuple(groups), tuple(blocks))
+        groups = tuple(_group_terms(formula, learned, frame))
+        design = cls(formula, tuple(names), terms, groups, tuple(blocks))
         design._require_identified(frame)
         return design
 
@@ -139,7 +139,7 @@ class Design:
     @property
     def factors(self) -> dict[str, pd.Index]:
         """The levels of each column that enters as a factor, the reference first."""
-        blocks = [*self._blocks, *(group._block for group in self.groups)]
+        blocks = [*self._blocks, *(group._columns for group in self.groups)]
         parts = [part for block in blocks for part, _ in block.parts]
         return {part.column: part.levels for part in parts if isinstance(part, Factor)}
 
@@ -190,6 +190,19 @@ def collinear_columns(matrix: np.ndarray) -> dict[int, list[int]]:
             weights = np.linalg.lstsq(triangle[:, kept], column)[0]
             found[position] = [kept[source] for source in np.flatnonzero(np.abs(weights) > 1e-7)]
     return found
+
+
+def _group_terms(
+    formula: Formula, learned: Mapping[Predictor, Factor | Numeric], frame: pd.DataFrame
+) -> Iterator[GroupTerm]:
+    sets = {(factor, term): terms for factor, terms in formula.correlated for term in terms}
+    numbers: dict[object, int] = {}
+    for factor, varying in formula.groups:
+        _, levels = table.labels(frame, factor)
+        for columns in _blocks(varying, learned, len(frame)):
+            for effect in columns.names:
+                together = (factor, sets.get((factor, columns.term), effect))
+                yield GroupTerm(effect, factor, levels, numbers.setdefault(together, len(numbers)), columns)
 
 
 def _require_room(rows: int, columns: int) -> None:

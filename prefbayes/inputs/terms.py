@@ -34,12 +34,16 @@ class Formula:
         The terms common to all rows.
     groups : tuple of (str, tuple of Term)
         Each grouping column, with the terms that vary by it.
+    correlated : tuple of (str, frozenset of Term)
+        Sets of those terms whose effects belong together, each with its grouping column. A term is in
+        at most one set of its column, and one written only with ``||`` is in none.
     """
 
     text: str
     response: str
     terms: tuple[Term, ...]
     groups: tuple[tuple[str, tuple[Term, ...]], ...]
+    correlated: tuple[tuple[str, frozenset[Term]], ...] = ()
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -57,31 +61,63 @@ class Formula:
 def parse_formula(text: str) -> Formula:
     """Parse a formula such as ``"y ~ a * b + log(x) + (1 | village)"``."""
     response, right = split_formula(text)
-    common, groups = [], dict[str, list[Term]]()
+    common, groups, correlated = [], dict[str, list[Term]](), list[tuple[str, frozenset[Term]]]()
     for sign, piece in _signed_pieces(right):
-        sides = split(piece[1:-1], "|") if _is_bracketed(piece) else []
+        sides = _around_bars(piece)
         if len(sides) < 3:
             common.append((sign, piece))
         elif len(sides) > 3 or sign == "-":
             raise ValueError(
-                f"Can't read {piece!r}: a group term is added, and has one '|', as in + (1 | id)."
+                f"Can't read {piece!r}: a group term is added, and has one '|' or '||', as in + (1 | id)."
             )
         else:
             factor, varying = _grouping_column(sides[2]), _sum(_signed_pieces(sides[0]), [INTERCEPT])
             if not varying:
                 raise ValueError(f"Nothing varies in the group term {piece!r}.")
             groups[factor] = _distinct([*groups.get(factor, []), *varying])
+            if sides[1] == "|":
+                written = set(map(frozenset, varying))
+                together = frozenset(term for term in groups[factor] if frozenset(term) in written)
+                correlated = _joined(correlated, factor, together)
     terms = tuple(_sum(common, [INTERCEPT]))
     if not terms and not groups:
         raise ValueError(
             f"The formula {text!r} has no terms. For an intercept alone, write '{response} ~ 1'."
         )
-    return Formula(text, response, terms, tuple((name, tuple(varying)) for name, varying in groups.items()))
+    by_factor = tuple((name, tuple(varying)) for name, varying in groups.items())
+    return Formula(text, response, terms, by_factor, tuple(correlated))
+
+
+def with_independent_groups(text: str) -> str:
+    """Rewrite the ``|`` of each group term in a formula as ``||``, and change nothing else."""
+    right = split_formula(text)[1]
+    done, rest = text[: text.rindex(right)], text[text.rindex(right) :]
+    for _, piece in _signed_pieces(right):
+        before, _, rest = rest.partition(piece)
+        match _around_bars(piece):
+            case [effects, "|", _]:
+                bar = piece.index("|", piece.index(effects, 1) + len(effects))
+                piece = f"{piece[:bar]}|{piece[bar:]}"
+        done += before + piece
+    return done + rest
 
 
 def term_name(term: Term) -> str:
     """Name a term as Bambi does."""
     return ":".join(predictor.name for predictor in term) or "Intercept"
+
+
+def _around_bars(piece: str) -> list[str]:
+    return split(piece[1:-1], "|", "||") if _is_bracketed(piece) else []
+
+
+def _joined(
+    sets: list[tuple[str, frozenset[Term]]], factor: str, terms: frozenset[Term]
+) -> list[tuple[str, frozenset[Term]]]:
+    """Add a set of correlated terms. A term written twice has one effect, which ties its sets into one."""
+    tied = [other for name, other in sets if name == factor and other & terms]
+    untied = [(name, other) for name, other in sets if name != factor or other not in tied]
+    return [*untied, (factor, terms.union(*tied))]
 
 
 def _signed_pieces(text: str) -> list[tuple[str, str]]:
