@@ -12,13 +12,12 @@ import pandas as pd
 
 from prefbayes import limits, messages
 from prefbayes.inputs import table
+from prefbayes.inputs.collinearity import collinear_columns, first_collinear_column
+from prefbayes.inputs.distinct import distinct_rows
 from prefbayes.inputs.predictors import Factor, Numeric, Predictor, learn
 from prefbayes.inputs.terms import INTERCEPT, Formula, Term, parse_formula, term_name
 
 __all__ = ["Design", "Formula", "GroupTerm", "collinear_columns", "parse_formula"]
-
-# The share of a column's length that the columns before it must leave unexplained.
-_INDEPENDENCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,36 +159,17 @@ class Design:
         if exempt.any() and self.has_intercept:
             exempt[0] = True
         order = np.argsort(~exempt, kind="stable")
-        names = [self.names[column] for column in order]
-        for column, sources in collinear_columns(self.matrix(frame)[:, order]).items():
-            if column < exempt.sum():
-                continue
-            others = [names[source] for source in sources]
+        # A repeated row adds no rank, and a design of factors has few others.
+        rows = frame.iloc[distinct_rows(frame)[0]]
+        matrix = self.matrix(rows)[:, order] if exempt.any() else self.matrix(rows)
+        if fault := first_collinear_column(matrix, int(exempt.sum())):
+            name, others = self.names[order[fault[0]]], [self.names[order[source]] for source in fault[1]]
             cause = f"is a linear combination of {messages.listing(others)}" if others else "is always zero"
             raise ValueError(
                 f"Perfect collinearity in {self.formula.text!r}: in the {messages.count(len(frame), 'row')} "
-                f"used, {names[column]!r} {'never varies' if others == ['Intercept'] else cause}, so the "
+                f"used, {name!r} {'never varies' if others == ['Intercept'] else cause}, so the "
                 "data can't tell its effect. Drop a term."
             )
-
-
-def collinear_columns(matrix: np.ndarray) -> dict[int, list[int]]:
-    """Find the columns that are linear combinations of earlier ones, and of which."""
-    lengths = np.linalg.norm(matrix, axis=0)
-    # The triangle has the columns' inner products in few rows.
-    triangle = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1), mode="r")
-    basis = np.zeros_like(triangle)
-    kept, found = list[int](), {}
-    for position, column in enumerate(triangle.T):
-        rest = column - basis @ (column @ basis)
-        rest -= basis @ (rest @ basis)  # A second pass removes the rounding error of the first.
-        if np.linalg.norm(rest) > _INDEPENDENCE:
-            basis[:, position] = rest / np.linalg.norm(rest)
-            kept.append(position)
-        else:
-            weights = np.linalg.lstsq(triangle[:, kept], column)[0]
-            found[position] = [kept[source] for source in np.flatnonzero(np.abs(weights) > 1e-7)]
-    return found
 
 
 def _group_terms(
