@@ -7,9 +7,10 @@ ever passed to `eval`, so text from a saved file can neither run code nor see th
 import ast
 import copy
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, Self
 
@@ -18,6 +19,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from prefbayes import limits, messages
+
+type _LabelTest = Callable[[str, str], np.ndarray]
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": np.positive,
@@ -174,8 +177,20 @@ class Expression:
         """The names that are compared with text, as in ``cond == 'gain'``."""
         return {test[0] for node in ast.walk(self.tree) if (test := _text_test(node))}
 
-    def evaluate(self, values: Mapping[str, ArrayLike]) -> np.ndarray:
+    @property
+    def number_names(self) -> tuple[str, ...]:
+        """The names that stand anywhere but in a comparison with text."""
+        compared = Counter(test[0] for node in ast.walk(self.tree) if (test := _text_test(node)))
+        return tuple(Counter(_checked_names(self.tree)) - compared)
+
+    def evaluate(self, values: Mapping[str, ArrayLike], is_label: _LabelTest | None = None) -> np.ndarray:
         """Compute the expression elementwise.
+
+        Parameters
+        ----------
+        values : mapping
+        is_label : callable, optional
+            Tells from a name and a text where the one equals the other. By default, letter for letter.
 
         Returns
         -------
@@ -184,7 +199,7 @@ class Expression:
             gives booleans.
         """
         with np.errstate(all="ignore"):
-            result = np.asarray(_compute(self.tree, values))
+            result = np.asarray(_compute(self.tree, values, is_label or partial(_is_text, values)))
         return result.astype(bool) if self.is_condition and not np.isnan(result).any() else result
 
 
@@ -311,13 +326,16 @@ def _allowed_operands(node: ast.expr) -> list[ast.expr]:
     )
 
 
-def _compute(node: ast.expr, values: Mapping[str, ArrayLike]) -> Any:
+def _is_text(values: Mapping[str, ArrayLike], name: str, text: str) -> np.ndarray:
+    return np.asarray(messages.choose("name", name, values), dtype=str) == text
+
+
+def _compute(node: ast.expr, values: Mapping[str, ArrayLike], is_label: _LabelTest) -> Any:
     if name := _name(node):
         return np.asarray(messages.choose("name", name, values), dtype=float)
     if isinstance(node, ast.Compare) and (test := _text_test(node)):
-        labels = np.asarray(messages.choose("name", test[0], values), dtype=str)
-        return _TESTS[type(node.ops[0])](labels, test[1]).astype(float)
-    operands = [_compute(operand, values) for operand in _allowed_operands(node)]
+        return _TESTS[type(node.ops[0])](is_label(*test), True).astype(float)
+    operands = [_compute(operand, values, is_label) for operand in _allowed_operands(node)]
     match node:
         case ast.Constant(value=bool(truth)):
             return np.float64(truth)

@@ -1,7 +1,7 @@
 """The building blocks of a term: a column, arithmetic on columns, a factor or a learned basis."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from prefbayes import limits, messages
-from prefbayes.inputs import table
-from prefbayes.inputs.expressions import Expression, parse_tree, unparse
+from prefbayes.inputs import labelling, table
+from prefbayes.inputs.expressions import Expression, parse_tree, quote, unparse
 
 type Basis = Callable[[np.ndarray], np.ndarray]
 
@@ -89,10 +89,11 @@ class Numeric:
     labels: list[str]
     expression: Expression
     basis: Basis
+    apart: Mapping[str, set[str]]
 
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
         """Give the columns, with NaN in a row that has a gap."""
-        return self.basis(table.evaluate(self.expression, frame))
+        return self.basis(table.evaluate(self.expression, frame, apart=self.apart))
 
 
 def parse_predictor(text: str) -> Predictor:
@@ -128,7 +129,8 @@ def learn(predictor: Predictor, frame: pd.DataFrame) -> Factor | Numeric:
         raise ValueError(f"Can't compute {predictor.name}: {error}") from None
     width = basis(values[:1]).shape[1]
     labels = [str(column) for column in range(width)] if width > 1 else [""]
-    return Numeric(predictor.name, labels, predictor.expression, basis)
+    apart = {name: labelling.kept_apart(frame, name) for name in predictor.expression.text_names}
+    return Numeric(predictor.name, labels, predictor.expression, basis, apart)
 
 
 def _options(call: str, tree: ast.Call) -> tuple[tuple[str, Any], ...]:
@@ -161,11 +163,12 @@ def _holds_labels(frame: pd.DataFrame, column: str) -> bool:
     try:
         table.numbers(frame, column, allow_infinite=True)
     except ValueError as error:
-        raise ValueError(f"{error} If its values are labels, write C({column}).") from None
+        raise ValueError(f"{error} If its values are labels, write C({quote(column)}).") from None
     if is_categorical and frame[column].nunique() > 2:
         messages.warn(
             f"Column {column!r} is a categorical of numbers, and gets one slope as any numbers do. "
-            f"Write I({column}) to confirm that, or C({column}) for a coefficient for each value."
+            f"Write I({quote(column)}) to confirm that, or C({quote(column)}) for a coefficient for each "
+            "value."
         )
     return False
 

@@ -5,7 +5,7 @@ index may hold duplicates; the index only names rows in messages.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,27 @@ import pandas as pd
 from pandas.api import types
 
 from prefbayes import messages
+from prefbayes.inputs import dtypes, remedies, spelling
 from prefbayes.inputs.expressions import Expression
+from prefbayes.inputs.labelling import labels, positions
+from prefbayes.inputs.spelling import plain
 
-_LARGEST_EXACT_INTEGER = 2**53
+__all__ = [
+    "binary",
+    "complete_rows",
+    "evaluate",
+    "labels",
+    "looks_numeric",
+    "numbers",
+    "positions",
+    "recode",
+    "select",
+]
+
 _YES_NO = {"1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}
 # A number with its usual decorations: a currency sign, separators, a per cent sign or a short unit.
 # The bins of pd.cut, such as "(0, 5]", are labels.
 _NUMBER_LIKE = re.compile(r"(?![(\[].*, )(?:\W*|[A-Z]{3} )\d[\d.,' ]*\D{0,3}|\d{4}-\d\d-\d\d.*")
-_REMEDIES = {
-    r"[-+]?\d{1,3}(,\d{3})+(\.\d*)?": 'if commas separate thousands, use pd.read_csv(..., thousands=",")',
-    r"[-+]?[\d.]*,\d+": 'if the comma is a decimal mark, use pd.read_csv(..., decimal=",")',
-    r".*\d\s*%": 'for percentages, use data[{column!r}].str.rstrip("%").astype(float) / 100',
-    r".*[$€£¥].*": 'remove currency signs with data[{column!r}].str.replace("[$€£¥]", "", regex=True)',
-}
 
 
 def select(data: Any, columns: Iterable[str]) -> pd.DataFrame:
@@ -39,8 +47,8 @@ def select(data: Any, columns: Iterable[str]) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        On the user's index. Each column is int64, float64, bool, str or categorical, and blank text
-        has become a gap.
+        On the user's index. Each column is int64, float64, bool, str, categorical, or of dates, periods
+        or durations. Blank text has become a gap, and single precision the decimals that it prints as.
     """
     is_polars = type(data).__module__.startswith("polars") and hasattr(data, "get_column")
     if not is_polars and not isinstance(data, pd.DataFrame):
@@ -56,8 +64,8 @@ def select(data: Any, columns: Iterable[str]) -> pd.DataFrame:
             raise ValueError(
                 f"The table has {available.count(name)} columns named {name!r}. Rename or drop one."
             )
-        column = _from_polars(data[name]) if is_polars else data.iloc[:, available.index(name)]
-        selected[name] = _canonical(column.reset_index(drop=True)).array
+        column = dtypes.from_polars(data[name]) if is_polars else data.iloc[:, available.index(name)]
+        selected[name] = dtypes.canonical(column.reset_index(drop=True)).array
     return pd.DataFrame(selected, index=pd.RangeIndex(len(data)) if is_polars else data.index, copy=True)
 
 
@@ -89,11 +97,11 @@ def complete_rows(
     text = f"Dropped {messages.count(int((~keep).sum()), 'row')} of {len(frame):,} because of {cause}: "
     text += f"{messages.name_rows(frame.index[~keep])}."
     if subject:
-        ids = _keys(frame[subject])
-        lost = frame[subject].groupby(ids).first().drop(ids[keep].unique())
-        if len(lost):
+        with messages.quiet():
+            codes, ids = labels(frame, subject)
+        if len(lost := ids.delete(codes[keep])):
             text += (
-                f" That drops {messages.count(len(lost), 'subject')}: {messages.listing(map(_plain, lost))}."
+                f" That drops {messages.count(len(lost), 'subject')}: {messages.listing(map(plain, lost))}."
             )
     messages.warn(text)
     return keep
@@ -101,13 +109,15 @@ def complete_rows(
 
 def numbers(frame: pd.DataFrame, column: str, allow_infinite: bool = False) -> np.ndarray:
     """Read a column as float64, with NaN for gaps. Text must hold clean numbers."""
-    values = _as_numbers(frame[column])
+    values = dtypes.as_numbers(frame[column])
     unreadable = np.isnan(values) & frame[column].notna().to_numpy()
     if unreadable.any():
+        _refuse_times(frame, column)
         found = [str(value) for value in frame[column][unreadable].unique()]
+        remedy = remedies.for_numbers(column, found)
         raise ValueError(
             f"Column {column!r} must hold numbers, but has {messages.listing(found)} in "
-            f"{messages.name_rows(frame.index[unreadable])}. To mend it: {_remedy(column, found)}."
+            f"{messages.name_rows(frame.index[unreadable])}. To mend it: {remedy}."
         )
     if not allow_infinite and np.isinf(values).any():
         raise ValueError(
@@ -117,26 +127,34 @@ def numbers(frame: pd.DataFrame, column: str, allow_infinite: bool = False) -> n
 
 
 def looks_numeric(frame: pd.DataFrame, column: str) -> bool:
-    """Tell whether any value of a column is a number, even a badly written one."""
-    if types.is_numeric_dtype(frame[column]):
+    """Tell whether any value of a column is a number, even a badly written one, a date or a duration."""
+    if types.is_numeric_dtype(frame[column]) or remedies.kind_of_time(frame[column]):
         return True
     distinct = pd.Series(frame[column].dropna().unique()).astype(str).str.strip()
-    return bool(np.isfinite(_as_numbers(distinct)).any()) or any(map(_NUMBER_LIKE.fullmatch, distinct))
+    return bool(np.isfinite(dtypes.as_numbers(distinct)).any()) or any(map(_NUMBER_LIKE.fullmatch, distinct))
 
 
-def evaluate(expression: Expression, frame: pd.DataFrame, allow_infinite: bool = False) -> np.ndarray:
-    """Compute an expression for each row, as float64, with NaN where one of its columns has a gap."""
-    text_names = expression.text_names
-    inputs = {
-        name: _keys(frame[name]).to_numpy() if name in text_names else numbers(frame, name, allow_infinite)
-        for name in expression.names
-    }
+def evaluate(
+    expression: Expression,
+    frame: pd.DataFrame,
+    allow_infinite: bool = False,
+    apart: Mapping[str, Collection[str]] | None = None,
+) -> np.ndarray:
+    """Compute an expression for each row, as float64, with NaN where one of its columns has a gap.
+
+    ``apart`` has, for columns that are compared with text, the spellings that equal only themselves.
+    """
+
+    def is_label(name: str, text: str) -> np.ndarray:
+        return positions(frame, name, [text], (apart or {}).get(name, ())) == 0
+
+    inputs = {name: numbers(frame, name, allow_infinite) for name in expression.number_names}
     gaps = frame[list(expression.names)].isna().to_numpy(dtype=bool).any(axis=1)
-    values = np.where(gaps, np.nan, expression.evaluate(inputs))
+    values = np.where(gaps, np.nan, expression.evaluate(inputs, is_label))
     undefined = ~gaps & (np.isnan(values) if allow_infinite else ~np.isfinite(values))
     if undefined.any():
         first = int(undefined.argmax())
-        example = ", ".join(f"{name} = {_plain(column[first])}" for name, column in inputs.items())
+        example = ", ".join(f"{name} = {plain(frame[name].iloc[first])}" for name in expression.names)
         raise ValueError(
             f"{expression.text} is undefined or infinite in {messages.name_rows(frame.index[undefined])}"
             + (f", first where {example}." if example else ". A column named inf goes in backticks.")
@@ -157,21 +175,23 @@ def binary(frame: pd.DataFrame, column: str, level: object = None) -> np.ndarray
     codes, distinct = pd.factorize(frame[column])
     answers = [_answer(value) for value in distinct]
     counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
-    found = messages.listing(map(_plain, distinct))
+    found = messages.listing(map(plain, distinct))
     meanings = _YES_NO if level is None else {answer: float(answer == _answer(level)) for answer in answers}
+    if level is None and not set(answers) <= set(_YES_NO):
+        _refuse_times(frame, column)
     if level is not None and _answer(level) not in answers:
         raise ValueError(f"The level {level!r} never occurs in column {column!r}, which holds {found}.")
     if len(set(answers)) > 2 and (level is not None or not set(answers) <= set(_YES_NO)):
         rarest = counts.argmin()
         raise ValueError(
             f"Column {column!r} must hold two kinds of answer, but holds {found}. The rarest, "
-            f"{_plain(distinct[rarest])!r}, is in {messages.name_rows(frame.index[codes == rarest])}. "
-            "Turn non-answers into gaps, for example with pd.read_csv(..., na_values=[...])."
+            f"{plain(distinct[rarest])!r}, is in {messages.name_rows(frame.index[codes == rarest])}. "
+            + remedies.for_choices(column, [*map(plain, distinct)])
         )
     if not set(answers) <= set(meanings):
         raise ValueError(
             f"Column {column!r} holds {found}, not 0/1, True/False or yes/no. Name the value that "
-            f"counts as 1, as in {column}[{_plain(distinct[0])!r}]."
+            f"counts as 1, as in {column}[{plain(distinct[0])!r}]."
         )
     return np.array([*(meanings[answer] for answer in answers), np.nan])[codes]
 
@@ -188,114 +208,18 @@ def recode(column: pd.Series, read: np.ndarray, choices: np.ndarray, level: obje
     return pd.Series(spellings).to_numpy()[choices.astype(int)]
 
 
-def labels(frame: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
-    """Read a column of ids or groups.
-
-    Returns
-    -------
-    codes : numpy.ndarray of int
-        Each row's position in `levels`, and -1 for a gap.
-    levels : pandas.Index
-        The values that occur, sorted, or in a categorical's own order.
-    """
-    distinct = frame[column].dropna().drop_duplicates().sort_values()
-    if not isinstance(distinct.dtype, pd.CategoricalDtype) and not np.isnan(_as_numbers(distinct)).any():
-        distinct = distinct.iloc[np.argsort(_as_numbers(distinct), kind="stable")]
-    spellings: dict[str, list[Any]] = {}
-    for value in distinct:
-        spellings.setdefault(_key(value), []).append(_plain(value))
-    if padded := [value for group in spellings.values() if len(group) > 1 for value in group]:
-        messages.warn(
-            f"Values of {column!r} that differ only by spaces count as one: {messages.listing(padded)}."
+def _refuse_times(frame: pd.DataFrame, column: str) -> None:
+    """Refuse dates and durations as numbers: only the user knows the unit that priors and results are in."""
+    if kind := remedies.kind_of_time(frame[column]):
+        example = str(frame[column].dropna().iloc[0])
+        raise ValueError(
+            f"Column {column!r} must hold numbers, but holds {kind}, such as {example!r}. "
+            f"Give it a unit: {remedies.for_times(frame[column], kind)}."
         )
-    chosen = [min(group, key=lambda value: len(str(value))) for group in spellings.values()]
-    mixed = len({type(value) for value in chosen}) > 1
-    levels = pd.Index(chosen, name=column, dtype=object if mixed else None)
-    return positions(frame, column, levels), levels
-
-
-def positions(frame: pd.DataFrame, column: str, levels: pd.Index) -> np.ndarray:
-    """Find each row's position in `levels`, with -1 for a gap or a value that isn't there."""
-    codes, distinct = pd.factorize(frame[column])
-    known = {_key(level): position for position, level in enumerate(levels)}
-    return np.array([*(known.get(_key(value), -1) for value in distinct), -1])[codes]
-
-
-def _from_polars(column: Any) -> pd.Series:
-    """Convert without pyarrow, which polars' own `to_pandas` needs."""
-    if type(column.dtype).__name__ == "Enum":
-        return pd.Series(pd.Categorical(column.to_list(), categories=column.dtype.categories.to_list()))
-    return pd.Series(column.to_list(), dtype=object)
-
-
-def _canonical(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.remove_categories([name for name in column.cat.categories if not _key(name)])
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
-        return column.astype(float)
-    if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub"):
-        column = column.astype(object)
-        column = column.mask(np.array([isinstance(value, str) and not value.strip() for value in column]))
-    present = column.dropna()
-    kind, complete = types.infer_dtype(present), len(present) == len(column)
-    if kind == "boolean" and complete:
-        return column.astype(bool)
-    if kind == "integer":
-        largest = max(int(present.max()), -int(present.min()))
-        if complete and largest <= np.iinfo(np.int64).max:
-            return column.astype(np.int64)
-        if largest > _LARGEST_EXACT_INTEGER:
-            kind = "string"  # As floats, long ids would merge.
-    if present.empty or kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal"):
-        return present.astype(float).reindex(column.index)
-    return present.map(lambda value: str(_plain(value))).astype("str").reindex(column.index)
-
-
-def _as_numbers(column: pd.Series) -> np.ndarray:
-    """Convert to float64, with NaN for whatever isn't a clean number."""
-    if types.is_numeric_dtype(column):
-        return column.to_numpy(dtype=float, copy=True)
-    codes, distinct = pd.factorize(column)
-    return np.array([*map(_as_number, distinct), np.nan])[codes]
-
-
-def _as_number(value: Any) -> float:
-    # Python reads "1_2" as 12, and such a value is an id.
-    try:
-        return np.nan if "_" in str(value) else float(value)
-    except (TypeError, ValueError):
-        return np.nan
-
-
-def _remedy(column: str, found: list[str]) -> str:
-    if column in map(str.strip, found):
-        return "drop the repeated header with pd.read_csv(..., skiprows=[...])"
-    remedies = [
-        remedy.format(column=column)
-        for pattern, remedy in _REMEDIES.items()
-        if any(re.fullmatch(pattern, value.strip()) for value in found)
-    ]
-    return "; ".join(remedies) or f"if these are gaps, use pd.read_csv(..., na_values={found[:3]})"
-
-
-def _plain(value: Any) -> Any:
-    """Give a Python scalar, undoing the float that a gap makes of a whole number."""
-    value = value.item() if isinstance(value, np.generic) else value
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _key(value: Any) -> str:
-    """Spell a label so that 7, 7.0 and " 7" agree, and so do True and 1."""
-    value = _plain(value)
-    return str(int(value) if isinstance(value, bool) else value).strip()
-
-
-def _keys(column: pd.Series) -> pd.Series:
-    return column.astype(object).map(_key, na_action="ignore")
 
 
 def _answer(value: Any) -> str:
     """Spell a choice regardless of case, padding and type."""
-    number = _as_number(value)
-    word = _key(value if np.isnan(number) else number).casefold()
+    number = dtypes.as_number(value)
+    word = spelling.key(value if np.isnan(number) else number)
     return {"true": "1", "false": "0"}.get(word, word)
