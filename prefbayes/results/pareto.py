@@ -10,6 +10,28 @@ from scipy import special
 LEAST_DRAWS = 50
 """A fifth of the draws make the tail, and a shape needs about ten."""
 _FLAT = 1e-8
+_NEGLIGIBLE_ELPD = 1e-3
+
+
+def good_k(draws: int) -> float:
+    """Give the largest Pareto k that can be trusted with so many draws."""
+    return min(1 - 1 / np.log10(draws), 0.7)
+
+
+def screened(log_likelihood: np.ndarray, efficiency: float) -> tuple[np.ndarray, np.ndarray]:
+    """Apply `leave_one_out`, and give a k of 0 to rows whose tail is heavy in shape but too small to matter.
+
+    k has no scale, so weights from 1 to 1.001, as a perfectly predicted row has, can get any. The error
+    that a heavy tail causes is of the order of what its heaviest draw does to the elpd, which is that
+    draw's share of the weight beyond an even share.
+    """
+    elpd, k = leave_one_out(log_likelihood, efficiency)
+    count = len(log_likelihood)
+    heavy = np.flatnonzero(k > good_k(count))
+    with np.errstate(invalid="ignore"):
+        pull = special.softmax(-log_likelihood[:, heavy], axis=0).max(axis=0) - 1 / count
+    k[heavy[pull < _NEGLIGIBLE_ELPD]] = 0.0
+    return elpd, k
 
 
 def leave_one_out(log_likelihood: np.ndarray, efficiency: float) -> tuple[np.ndarray, np.ndarray]:

@@ -33,7 +33,7 @@ class Score:
     p : float
         The effective number of parameters.
     pareto_k : pandas.Series or None
-        For LOO, each row's diagnostic; 0 where the row was refitted.
+        For LOO, each row's diagnostic; 0 where the row was refitted, or its weights are all but constant.
     good_k : float
         The largest Pareto k that can be trusted with this many draws.
     by : str
@@ -119,10 +119,8 @@ def psis_loo(fit: "Fit") -> Score:
     if total < pareto.LEAST_DRAWS:
         raise ValueError(f"LOO needs at least {pareto.LEAST_DRAWS} draws in all, and this fit has {total}.")
     efficiency = float(np.clip(np.nan_to_num(fit.convergence["ess_bulk"].mean() / total, nan=1), 0.01, 1))
-    fitted, elpd, k = _pointwise(
-        fit, lambda part: (log_mean_exp(part), *pareto.leave_one_out(part, efficiency))
-    )
-    return Score("LOO", elpd, float(fitted.sum() - elpd.sum()), k, min(1 - 1 / np.log10(total), 0.7))
+    fitted, elpd, k = _pointwise(fit, lambda part: (log_mean_exp(part), *pareto.screened(part, efficiency)))
+    return Score("LOO", elpd, float(fitted.sum() - elpd.sum()), k, pareto.good_k(total))
 
 
 def loo(fit: "Fit", refit: bool, runner: batch.Runner, name: str = "this fit") -> Score:
