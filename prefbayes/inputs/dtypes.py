@@ -33,6 +33,8 @@ def canonical(column: pd.Series) -> pd.Series:
         return pd.Series(_decimals(column), column.index)
     if is_time(column) and not isinstance(column.dtype, pd.ArrowDtype):
         return column
+    if isinstance(column.dtype, pd.StringDtype) and (written := column.str.strip().fillna("") != "").any():
+        return column.astype("str").where(written)
     if not (isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub"):
         column = pd.Series([*map(_cell, column)], column.index, dtype=object)
     return _by_content(column)

@@ -16,6 +16,7 @@ _DECORATIONS = {
     r"[-+]?[\d.]*,\d+": 'if the comma is a decimal mark, use pd.read_csv(..., decimal=",")',
     r".*\d\s*%": 'for percentages, use data[{column!r}].str.rstrip("%").astype(float) / 100',
     r".*[$€£¥].*": 'remove currency signs with data[{column!r}].str.replace("[$€£¥]", "", regex=True)',
+    "\u2212.*": 'for the typographic minus, use data[{column!r}].str.replace("\u2212", "-")',
 }
 # The usual words, a spreadsheet's errors, Stata's codes, negative nines, and what is neither word nor number.
 _NO_ANSWER = re.compile(
@@ -24,12 +25,18 @@ _NO_ANSWER = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = r"\d+:\d\d:\d\d(\.\d+)?"
-# How pandas, Python and spreadsheets write them.
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAYS = (
+    r"\d{4}[-/]\d\d?[-/]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}",
+    r"\d\d?/\d\d?/\d\d",
+    rf"\d\d?[- ]?{_MONTH}[- ]?(\d\d){{1,2}}",
+    rf"{_MONTH} \d\d?,? \d{{4}}",
+)
+# How pandas, Python, Stata and spreadsheets write them.
 _TIMES_AS_TEXT = {
     "durations": re.compile(rf"-?\d+ days?(,? \+?{_CLOCK})?|-?{_CLOCK}"),
-    "dates": re.compile(
-        r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:.*)?"
-    ),
+    "dates": re.compile(rf"({'|'.join(_DAYS)})([ T]\d\d?:.*)?", re.IGNORECASE),
 }
 
 
@@ -66,7 +73,7 @@ def for_times(column: pd.Series, kind: str) -> str:
     if kind == "durations":
         times = f"pd.to_timedelta({given}{'.astype(str)' if is_text else ''})"
         return f"with t = {times}, use t.dt.total_seconds() for seconds or t / pd.Timedelta(days=1) for days"
-    if is_text and not column.dropna().str.match(r"\s*\d{4}").any():
+    if is_text and column.dropna().str.match(r"\s*\d\d?[-/.]\d").any():
         given += ", dayfirst=..."
     times = f"{given}.dt.start_time" if kind == "periods" else f"pd.to_datetime({given})"
     return f"with t = {times}, use (t - t.min()) / pd.Timedelta(days=1) for days since the first"

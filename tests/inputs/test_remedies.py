@@ -46,3 +46,7 @@ def test_only_the_code_for_no_answer_is_to_be_a_gap(code):
 def test_a_numeric_code_for_no_answer():
     message = refusal("y ~ x", [0, 1, -99], family="probit")
     assert "na_values=[-99]" in message and ".map(" not in message
+
+
+def test_a_typographic_minus():
+    assert 'str.replace("\u2212", "-")' in refusal("y ~ x", ["\u22121.5", "2"])

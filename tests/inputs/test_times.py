@@ -34,7 +34,12 @@ COLUMNS = {
     "period categorical": DATES.dt.to_period("D").astype("category"),
     "dates as text": DATES.astype(str),
 }
-TEXT = {"durations as text": SPANS.astype(str), "clock": pd.Series([f"{24 * days}:00:00" for days in DAYS])}
+TEXT = {
+    "month by name": DATES.dt.strftime("%B %d, %Y"),
+    "Stata": DATES.dt.strftime("%d%b%Y").str.lower(),
+    "durations as text": SPANS.astype(str),
+    "clock": pd.Series([f"{24 * days}:00:00" for days in DAYS]),
+}
 OTHERS = {
     "years": pd.Series(pd.PeriodIndex((2000 + DAYS).astype(str), freq="Y")),
     "times of day": pd.Series([dt.time(days) for days in DAYS]),
