@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Self
@@ -12,13 +12,12 @@ import pandas as pd
 
 from prefbayes import limits, messages
 from prefbayes.inputs import table
+from prefbayes.inputs.collinearity import collinear_columns, first_collinear_column
+from prefbayes.inputs.distinct import distinct_rows
 from prefbayes.inputs.predictors import Factor, Numeric, Predictor, learn
 from prefbayes.inputs.terms import INTERCEPT, Formula, Term, parse_formula, term_name
 
 __all__ = ["Design", "Formula", "GroupTerm", "collinear_columns", "parse_formula"]
-
-# The share of a column's length that the columns before it must leave unexplained.
-_INDEPENDENCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,21 +64,25 @@ class GroupTerm:
         The grouping column.
     levels : pandas.Index
         The groups.
+    block : int
+        Shared by the effects of one factor that are to be correlated, and by no others. A design's blocks
+        are numbered from 0, in the order of their first effects.
     """
 
     effect: str
     factor: str
     levels: pd.Index
-    _block: _Block
+    block: int
+    _columns: _Block
 
     @property
     def name(self) -> str:
         """The name that Bambi gives it: ``1|village`` or ``cond|id``."""
-        return f"{self.effect if self._block.term else 1}|{self.factor}"
+        return f"{self.effect if self._columns.term else 1}|{self.factor}"
 
     def values(self, frame: pd.DataFrame) -> np.ndarray:
         """Give what the coefficient multiplies in each row."""
-        return self._block.matrix(frame)[:, self._block.names.index(self.effect)]
+        return self._columns.matrix(frame)[:, self._columns.names.index(self.effect)]
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
         """Give each row's position in `levels`, with -1 for an unseen group."""
@@ -117,12 +120,8 @@ class Design:
             name = term_name(block.term)
             terms[name] = (*terms.get(name, ()), *range(len(names), len(names) + block.width))
             names += block.names
-        groups = []
-        for factor, varying in formula.groups:
-            _, levels = table.labels(frame, factor)
-            for block in _blocks(varying, learned, len(frame)):
-                groups += [GroupTerm(effect, factor, levels, block) for effect in block.names]
-        design = cls(formula, tuple(names), terms, tuple(groups), tuple(blocks))
+        groups = tuple(_group_terms(formula, learned, frame))
+        design = cls(formula, tuple(names), terms, groups, tuple(blocks))
         design._require_identified(frame)
         return design
 
@@ -139,7 +138,7 @@ class Design:
     @property
     def factors(self) -> dict[str, pd.Index]:
         """The levels of each column that enters as a factor, the reference first."""
-        blocks = [*self._blocks, *(group._block for group in self.groups)]
+        blocks = [*self._blocks, *(group._columns for group in self.groups)]
         parts = [part for block in blocks for part, _ in block.parts]
         return {part.column: part.levels for part in parts if isinstance(part, Factor)}
 
@@ -160,36 +159,30 @@ class Design:
         if exempt.any() and self.has_intercept:
             exempt[0] = True
         order = np.argsort(~exempt, kind="stable")
-        names = [self.names[column] for column in order]
-        for column, sources in collinear_columns(self.matrix(frame)[:, order]).items():
-            if column < exempt.sum():
-                continue
-            others = [names[source] for source in sources]
+        # A repeated row adds no rank, and a design of factors has few others.
+        rows = frame.iloc[distinct_rows(frame)[0]]
+        matrix = self.matrix(rows)[:, order] if exempt.any() else self.matrix(rows)
+        if fault := first_collinear_column(matrix, int(exempt.sum())):
+            name, others = self.names[order[fault[0]]], [self.names[order[source]] for source in fault[1]]
             cause = f"is a linear combination of {messages.listing(others)}" if others else "is always zero"
             raise ValueError(
                 f"Perfect collinearity in {self.formula.text!r}: in the {messages.count(len(frame), 'row')} "
-                f"used, {names[column]!r} {'never varies' if others == ['Intercept'] else cause}, so the "
+                f"used, {name!r} {'never varies' if others == ['Intercept'] else cause}, so the "
                 "data can't tell its effect. Drop a term."
             )
 
 
-def collinear_columns(matrix: np.ndarray) -> dict[int, list[int]]:
-    """Find the columns that are linear combinations of earlier ones, and of which."""
-    lengths = np.linalg.norm(matrix, axis=0)
-    # The triangle has the columns' inner products in few rows.
-    triangle = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1), mode="r")
-    basis = np.zeros_like(triangle)
-    kept, found = list[int](), {}
-    for position, column in enumerate(triangle.T):
-        rest = column - basis @ (column @ basis)
-        rest -= basis @ (rest @ basis)  # A second pass removes the rounding error of the first.
-        if np.linalg.norm(rest) > _INDEPENDENCE:
-            basis[:, position] = rest / np.linalg.norm(rest)
-            kept.append(position)
-        else:
-            weights = np.linalg.lstsq(triangle[:, kept], column)[0]
-            found[position] = [kept[source] for source in np.flatnonzero(np.abs(weights) > 1e-7)]
-    return found
+def _group_terms(
+    formula: Formula, learned: Mapping[Predictor, Factor | Numeric], frame: pd.DataFrame
+) -> Iterator[GroupTerm]:
+    sets = {(factor, term): terms for factor, terms in formula.correlated for term in terms}
+    numbers: dict[object, int] = {}
+    for factor, varying in formula.groups:
+        _, levels = table.labels(frame, factor)
+        for columns in _blocks(varying, learned, len(frame)):
+            for effect in columns.names:
+                together = (factor, sets.get((factor, columns.term), effect))
+                yield GroupTerm(effect, factor, levels, numbers.setdefault(together, len(numbers)), columns)
 
 
 def _require_room(rows: int, columns: int) -> None:
