@@ -19,6 +19,7 @@ nav:
   - index.md
   - tasks.md
   - models.md
+  - subjects.md
   - regression.md
   - priors.md
   - studies.md

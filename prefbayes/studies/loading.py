@@ -40,8 +40,8 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _fit(saved: xr.DataTree) -> Fit[Any]:
-    spec = migrations.current(storage.spec_of(saved))
-    fit = storage.fit_from_tree(saved, _model(spec["model"], storage.table_of(saved.children["table"])))
+    spec, table = migrations.current_fit(storage.spec_of(saved), storage.table_of(saved.children["table"]))
+    fit = storage.fit_from_tree(saved, _model(spec["model"], table))
     if not math.isclose(storage.checksum(fit), spec["checksum"], rel_tol=1e-7, abs_tol=1e-7):
         raise ValueError(
             "The model no longer gives the values that it gave when it was saved. "
@@ -59,7 +59,7 @@ def _sweep(saved: xr.DataTree) -> Sweep:
 
 def _recovery(saved: xr.DataTree) -> Recovery:
     tables = {name: storage.table_of(saved.children[name]) for name in ("estimates", "replications", "draws")}
-    spec = migrations.current(storage.spec_of(saved), tables["draws"].columns)
+    spec = migrations.current_recovery(storage.spec_of(saved), tables["draws"].columns)
     return Recovery(**tables, from_prior=spec["from_prior"], typical=spec["typical"])
 
 

@@ -8,7 +8,7 @@ from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Design, parse_formula
 from prefbayes.inputs.expressions import parse_expression
 from prefbayes.messages import PrefbayesWarning, quiet
-from prefbayes.results.old_labels import keep_labels
+from prefbayes.studies.migrations.labels import keep_labels
 
 # A saved column, and the levels that version 0.1.0 read from it.
 SAVED = [
