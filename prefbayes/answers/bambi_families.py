@@ -37,6 +37,7 @@ _INVERSE_LINKS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 # Past this, differences of log gamma functions are all rounding error, and make false modes.
 _LARGEST_CONCENTRATION = 1e10
+_LARGEST_RATE = 1e12  # A wide prior reaches past the counts that NumPy can draw.
 _CATEGORICAL = ("categorical", "cumulative", "sratio", "multinomial", "dirichlet_multinomial")
 # The power of the response's unit that a parameter carries. Bambi's defaults take that unit to be 1.
 _UNITS = {
@@ -74,7 +75,9 @@ class BambiFamily(Family):
         return result
 
     def mean(self, signal: Tensor, rows: RowParameters) -> Tensor:
-        """Give the expected answer."""
+        """Give the expected answer, or the quantile that a quantile regression is about."""
+        if self.name == "asymmetriclaplace":
+            return _INVERSE_LINKS[self._link.name](signal)
         if not self._is_hurdle:
             return mean(self._distribution(signal, rows))
         arguments = self._arguments(signal, rows)
@@ -85,6 +88,8 @@ class BambiFamily(Family):
     def sample(self, response: Response, rng: np.random.Generator) -> np.ndarray:
         """Draw answers."""
         eta, rows = response.signal, response.rows
+        if self.kind == "count" and self._link.name == "log":
+            eta = pt.minimum(eta, np.log(_LARGEST_RATE))
         if self.kind != "count" or not self._is_hurdle:
             (drawn,) = draw_forward([self._distribution(eta, rows)], (), int(rng.integers(2**62)))
             return drawn.T.astype(float)
@@ -92,7 +97,9 @@ class BambiFamily(Family):
         own = rows.named(sorted(self._family.default_priors))
         rate, *alpha, psi = response.arrays(_INVERSE_LINKS[self._link.name](eta), *own.values())
         counts = stats.nbinom(*alpha, alpha[0] / (alpha[0] + rate)) if alpha else stats.poisson(rate)
-        positive = np.maximum(counts.isf(counts.sf(0) * rng.random(rate.shape)), 1)
+        positive = counts.isf(counts.sf(0) * rng.random(rate.shape))
+        # SciPy can't invert the law at rates near 0 or 1e12, where a count is all but known.
+        positive = np.maximum(np.where(np.isfinite(positive), positive, rate.round()), 1)
         return np.where(rng.random(rate.shape) < psi, positive, 0.0)
 
     def equations(self) -> list[Equation]:

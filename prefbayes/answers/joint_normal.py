@@ -31,9 +31,16 @@ class JointNormal(AnswerLaw[Sequence[Tensor]]):
     sds: Sequence[str]
     correlations: Sequence[str] = ()
 
+    @property
+    def writers(self) -> list[LeftSide]:
+        """The simplest response on each column. Any other, such as its interaction, follows from that."""
+        simplest_last = sorted(self.lefts, key=lambda left: -len(left.label))
+        return list({left.column: left for left in simplest_last}.values())
+
     def read(self, frame: pd.DataFrame) -> Outcome:
         """Read (rows, responses) answers."""
-        lefts, jacobians = self.lefts, [left.log_jacobian(frame) for left in self.lefts]
+        lefts = self.lefts
+        jacobians = [left.log_jacobian(frame) if left in self.writers else None for left in lefts]
         columns = [left.label if j is None else left.column for left, j in zip(lefts, jacobians, strict=True)]
         answers = np.column_stack([left.read(frame) for left in lefts])
         answers, kind = (answers, "joint") if lefts[1:] else (answers[:, 0], "continuous")

@@ -141,6 +141,10 @@ class Definition(ABC):
         """Say where some quantities' chains begin, if not at the middle of their priors."""
         return {}
 
+    def candidates(self, seed: int) -> list[dict[str, Any]]:
+        """Give values of free variables to search for modes from, if the posterior may have several."""
+        return []
+
     def complete(self, frame: pd.DataFrame) -> np.ndarray:
         """Mark the rows that have all that a prediction needs."""
         return frame[list(self.predictors)].notna().to_numpy(dtype=bool).all(axis=1)
@@ -168,7 +172,7 @@ class Definition(ABC):
         model, effects = self.graph.pymc, self.graph.effects
         prior_terms = [potential for potential in model.potentials if potential.name != LIKELIHOOD]
         if not settings.prior_only:
-            return nuts.sample(model, model.logp(), effects, settings)
+            return nuts.sample(model, model.logp(), effects, settings, self.candidates(settings.seed))
         if flat := [name for name, q in self.priors.items() if q.is_flat and q.support.upper == np.inf]:
             raise ValueError(
                 f"Nothing can be drawn from the flat priors of {listing(flat)}. Give proper ones, or values."

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Self
@@ -18,6 +18,9 @@ from prefbayes.inputs.predictors import Factor, Numeric, Predictor, learn
 from prefbayes.inputs.terms import INTERCEPT, Formula, Term, parse_formula, term_name
 
 __all__ = ["Design", "Formula", "GroupTerm", "collinear_columns", "parse_formula"]
+
+type Slopes = Callable[[Numeric], np.ndarray | None]
+"""Gives the derivative of a predictor's matrix in some column, or None if it doesn't depend on that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +48,22 @@ class _Block:
         return [", ".join(filter(None, labels)) for labels in combined]
 
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
-        result = np.ones((len(frame), 1))
-        for part, first in self.parts:
-            products = result[:, :, None] * part.matrix(frame)[:, None, first:]
-            result = products.reshape(len(frame), math.prod(products.shape[1:]))
+        return self._product([part.matrix(frame) for part, _ in self.parts], len(frame))
+
+    def slopes(self, frame: pd.DataFrame, slope_of: Slopes) -> np.ndarray:
+        """Differentiate `matrix` by the product rule."""
+        total = np.zeros((len(frame), self.width))
+        for own, _ in self.parts:
+            if isinstance(own, Numeric) and (slope := slope_of(own)) is not None:
+                factors = [slope if part is own else part.matrix(frame) for part, _ in self.parts]
+                total += self._product(factors, len(frame))
+        return total
+
+    def _product(self, matrices: Sequence[np.ndarray], rows: int) -> np.ndarray:
+        result = np.ones((rows, 1))
+        for matrix, (_, first) in zip(matrices, self.parts, strict=True):
+            products = result[:, :, None] * matrix[:, None, first:]
+            result = products.reshape(rows, math.prod(products.shape[1:]))
         return result
 
 
@@ -83,6 +98,10 @@ class GroupTerm:
     def values(self, frame: pd.DataFrame) -> np.ndarray:
         """Give what the coefficient multiplies in each row."""
         return self._columns.matrix(frame)[:, self._columns.names.index(self.effect)]
+
+    def slopes(self, frame: pd.DataFrame, slope_of: Slopes) -> np.ndarray:
+        """Give the derivative of `values` in a column."""
+        return self._columns.slopes(frame, slope_of)[:, self._columns.names.index(self.effect)]
 
     def codes(self, frame: pd.DataFrame) -> np.ndarray:
         """Give each row's position in `levels`, with -1 for an unseen group."""
@@ -146,6 +165,10 @@ class Design:
         """Give the design matrix of any rows, with NaN where a row has a gap."""
         _require_room(len(frame), len(self.names))
         return np.hstack([np.empty((len(frame), 0)), *(block.matrix(frame) for block in self._blocks)])
+
+    def slopes(self, frame: pd.DataFrame, slope_of: Slopes) -> np.ndarray:
+        """Give the derivative of `matrix` in a column."""
+        return np.hstack([np.empty((len(frame), 0)), *(b.slopes(frame, slope_of) for b in self._blocks)])
 
     def _require_identified(self, frame: pd.DataFrame) -> None:
         if repeated := [name for name, times in Counter(self.names).items() if times > 1]:

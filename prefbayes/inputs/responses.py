@@ -16,7 +16,7 @@ from prefbayes.inputs.expressions import Expression, parse_tree
 type _Undo = Callable[[np.ndarray], np.ndarray]
 
 # Each function's inverse, and its slope.
-_FUNCTIONS: dict[str, tuple[_Undo, _Undo]] = {
+FUNCTIONS: dict[str, tuple[_Undo, _Undo]] = {
     "I": (np.positive, np.ones_like),
     "log": (np.exp, np.reciprocal),
     "log1p": (np.expm1, lambda x: 1 / (1 + x)),
@@ -173,8 +173,8 @@ def _peel(node: ast.expr, column: str, inputs: dict[str, np.ndarray]) -> Iterato
 
     while not _is_column(node, column):
         match node:
-            case ast.Call(ast.Name(function), [node]) if function in _FUNCTIONS:
-                inverse, slope = _FUNCTIONS[function]
+            case ast.Call(ast.Name(function), [node]) if function in FUNCTIONS:
+                inverse, slope = FUNCTIONS[function]
                 yield inverse, slope(value(node))
             case ast.UnaryOp(op, node):
                 yield np.negative if isinstance(op, ast.USub) else np.positive, 1.0

@@ -40,8 +40,10 @@ class LinearDefinition(Definition):
             if predictor := member.predictor:
                 starts[predictor.vector], spread = rough_fit(predictor, self.priors, next(answers))
                 for effect in predictor.effects:
-                    size = np.sqrt(np.mean(effect.term.values(self.data) ** 2))
-                    starts[effect.sd] = spread / 2 / (size or 1)
+                    loading = effect.term.values(self.data)
+                    is_centred = any(s is effect for each in predictor.effects for s, _ in each.shifts)
+                    size = loading.std() if is_centred else np.sqrt(np.mean(loading**2))
+                    starts[effect.scale] = spread / 2 / (size or 1)
             elif member.value and member.value.role is Role.SD:
                 starts[member.stem] = spread**2 if member.stand_in else spread
         return starts

@@ -84,21 +84,38 @@ def declare_all(parameters: ParameterSet, starts: Mapping[str, Any]) -> Graph:
 
 
 def _declare_effects(graph: Graph, parameters: ParameterSet) -> None:
-    normals = {}
+    normals, rows = {}, {}
     for effect in parameters.effects:
-        normals[effect] = pm.Normal(graph.spelt(effect.standardised), dims=effect.dimension)
-        graph.effects.append(Effect(normals[effect].name, effect.term.factor, graph.spelt(effect.sd)))
+        normals[effect.name] = normal = pm.Normal(graph.spelt(effect.standardised), dims=effect.dimension)
+        graph.effects.append(Effect(normal.name, effect.term.factor, graph.spelt(effect.scale)))
     for number, block in enumerate(parameters.correlated):
-        # Under the LKJ law the partial correlations are independent, and each is a stretched beta.
-        shape = graph.values[LKJ.name] + (len(block) - 2 - np.triu_indices(len(block), 1)[0]) / 2
-        shares = pm.Beta(f"(internal) partial correlations {number}", shape, shape, shape=shape.type.shape)
-        root = groups.cholesky(2 * shares - 1, len(block))
-        mixed = root @ pt.stack([normals[effect] for effect in block])
-        normals |= {effect: mixed[row] for row, effect in enumerate(block)}
-        for name, (a, b) in groups.correlation_names(block).items():
-            graph.keep(name, (root[block.index(a)] * root[block.index(b)]).sum())
-    for effect, normal in normals.items():
-        graph.keep(effect.name, graph.values[effect.sd] * normal, effect.dimension)
+        fixed = parameters.fixed_root(block)
+        root = _lkj_root(graph, number, len(block)) if fixed is None else shared(fixed)
+        mixed = root @ pt.stack([normals[effect.name] for effect in block])
+        for row, effect in enumerate(block):
+            normals[effect.name], rows[effect.name] = mixed[row], root[row]
+    for effect in parameters.effects:
+        graph.keep(effect.name, _at_zero(graph, effect, normals), effect.dimension)
+        if effect.shifts:
+            row = _at_zero(graph, effect, rows)
+            graph.keep(effect.sd, pt.sqrt((row**2).sum()))
+            rows[effect.name] = row / graph.values[effect.sd]
+    for name, (a, b) in parameters.correlations.items():
+        if name not in parameters.fixed:
+            graph.keep(name, (rows[a.name] * rows[b.name]).sum())
+
+
+def _lkj_root(graph: Graph, number: int, size: int) -> Tensor:
+    """Under the LKJ law the partial correlations are independent, and each is a stretched beta."""
+    shape = graph.values[LKJ.name] + (size - 2 - np.triu_indices(size, 1)[0]) / 2
+    shares = pm.Beta(f"(internal) partial correlations {number}", shape, shape, shape=shape.type.shape)
+    return groups.cholesky(2 * shares - 1, size)
+
+
+def _at_zero(graph: Graph, effect: groups.GroupEffect, standardised: Mapping[str, Tensor]) -> Tensor:
+    """Scale what stands for an effect by its sd, and move an intercept from the mean covariates to zero."""
+    moves = (-shared(mean) * _at_zero(graph, slope, standardised) for slope, mean in effect.shifts)
+    return sum(moves, graph.values[effect.scale] * standardised[effect.name])
 
 
 def _declare_coefficients(graph: Graph, parameters: ParameterSet, predictor: LinearPredictor) -> None:

@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 
 from prefbayes.draws import Draws
 from prefbayes.graphs import Tensor
-from prefbayes.inputs import table
+from prefbayes.inputs import spelling, table
 from prefbayes.inputs.covariates import GroupTerm
 from prefbayes.inputs.distinct import Codes
 
@@ -28,6 +28,8 @@ class GroupEffect:
         What stands for it in the name of a correlation.
     dimension
         Its factor's dimension in the posterior.
+    shifts
+        For intercepts whose priors are at the mean covariates, each correlated slope and that mean.
     """
 
     term: GroupTerm
@@ -35,6 +37,12 @@ class GroupEffect:
     sd: str
     short: str
     dimension: str
+    shifts: tuple[tuple["GroupEffect", float], ...] = ()
+
+    @property
+    def scale(self) -> str:
+        """The name of the sd that has the prior."""
+        return f"{self.sd}_centered" if self.shifts else self.sd
 
     @property
     def standardised(self) -> str:
@@ -77,7 +85,7 @@ class Groups:
 
     def locate(self, frame: pd.DataFrame, factor: str, levels: pd.Index) -> tuple[Codes, pd.Index, Codes]:
         """Give each row's place among the groups present, those groups, and their levels (-1 if new)."""
-        codes, present = table.labels(frame, factor)
+        codes, present = table.labels(frame, factor, levels)
         known = table.positions(present.to_frame(name=factor), factor, levels)
         return codes, present, np.full(len(known), -1) if factor in self.strangers else known
 
@@ -105,7 +113,7 @@ def drawn(seed: int) -> Newcomers:
     """Draw newcomers from the population. A label gets the same draws in whichever rows it stands."""
 
     def newcomers(factor: str, names: Sequence[str], labels: pd.Index, root: np.ndarray) -> np.ndarray:
-        keys = [zlib.crc32(f"{factor} {label}".encode()) for label in labels]
+        keys = [zlib.crc32(f"{factor} {spelling.key(label)}".encode()) for label in labels]
         normals = [np.random.default_rng([seed, key]).standard_normal(root.shape[:2]) for key in keys]
         return np.stack(normals, axis=1) @ root.mT
 

@@ -11,7 +11,7 @@ import pandas as pd
 from prefbayes.draws import stored_name
 from prefbayes.graphs import Tensor, shared, shared_index
 from prefbayes.inputs.covariates import Design
-from prefbayes.parameters.groups import GroupEffect
+from prefbayes.parameters.groups import GroupEffect, correlation_names
 from prefbayes.parameters.priors import Distribution, distribution
 from prefbayes.parameters.quantities import COMMON, Quantity, Role
 from prefbayes.parameters.rows import Lookup, Tensors
@@ -150,7 +150,7 @@ class LinearPredictor:
             if naming.as_in_bambi:
                 sd, dimension = f"{name}_sigma", f"{term.factor}__factor_dim"
             effects.append(GroupEffect(term, name, sd, short, stored_name(dimension)))
-        return tuple(effects)
+        return tuple(self._centred(effect, effects) for effect in effects)
 
     @cached_property
     def level(self) -> tuple[int, ...]:
@@ -187,7 +187,9 @@ class LinearPredictor:
 
     def spellings(self) -> list[Quantity]:
         """List every quantity that could take a prior: the level at zero, and at the mean covariates."""
-        return [*(q for q, _ in self._coefficients(centred=False)), *self._levels(centred=True), *self._sds]
+        sds = [self._sd(effect, centred=False) for effect in self.effects]
+        sds += [self._sd(e, centred=True) for e in self.effects if self._slopes_beside(e, self.effects)]
+        return [*(q for q, _ in self._coefficients(centred=False)), *self._levels(centred=True), *sds]
 
     def defaults(self) -> list[Quantity]:
         """List its quantities, with priors that no covariate's unit or origin bears on."""
@@ -204,7 +206,7 @@ class LinearPredictor:
                 widths = widths.max() if np.ptp(widths) < 0.9 * widths.max() else widths
                 prior = distribution("Normal", mu=0, sigma=np.hypot(scaling.reach, offset) * widths)
             quantities.append(replace(quantity, prior=prior or quantity.prior))
-        return [*quantities, *self._sds]
+        return [*quantities, *(self._sd(effect, bool(effect.shifts)) for effect in self.effects)]
 
     def batches(self, quantities: Mapping[str, Quantity]) -> list[Batch]:
         """Gather the columns by the kind of their prior, fixed values being one kind."""
@@ -216,7 +218,7 @@ class LinearPredictor:
         batches = []
         for (family, *keys), members in sorted(kinds.items()):
             joined = {k: tuple(x for c, a in members for x in np.broadcast_to(a[k], len(c))) for k in keys}
-            name = stored_name(f"{self.vector} ~ {family}({', '.join(keys)})")
+            name = stored_name(f"{self.vector} ~ {family}({' '.join(keys)})")  # nutpie splits on commas
             quantity = Quantity(name, Distribution(family, joined) if family else joined[""])
             batches.append(Batch(quantity, [column for own, _ in members for column in own]))
         return batches
@@ -232,11 +234,17 @@ class LinearPredictor:
 
     def in_rows(self, at: Lookup) -> Tensor:
         """Give its value in some rows."""
-        effects = []
-        for effect in self.effects:
-            own, term = at.values[effect.name][shared_index(at.codes[effect.term.factor])], effect.term
-            effects.append(own if term.effect == "Intercept" else (own.T * shared(term.values(at.frame))).T)
+        effects = self.effects_in_rows(at, [term.values(at.frame) for term in self.design.groups])
         return self.total(at.values, self.matrix(at.frame), effects)
+
+    def effects_in_rows(self, at: Lookup, loadings: Sequence[np.ndarray]) -> list[Tensor]:
+        """Give each group effect in some rows, times what it multiplies there."""
+        effects = []
+        for effect, loading in zip(self.effects, loadings, strict=True):
+            own = at.values[effect.name][shared_index(at.codes[effect.term.factor])]
+            is_plain = effect.term.effect == "Intercept" and loading.all()
+            effects.append(own if is_plain else (own.T * shared(loading)).T)
+        return effects
 
     def describe(self) -> str:
         """Write it out in plain text."""
@@ -255,16 +263,26 @@ class LinearPredictor:
         means[list(self.level)] = 0
         return means[int(self.absorbed) :]
 
-    @cached_property
-    def _sds(self) -> list[Quantity]:
-        sds, scaling = [], self.scaling
-        for effect in self.effects:
-            loading, term = effect.term.values(self.frame), effect.term
-            per_unit = scaling.per_unit(np.c_[np.ones(len(loading)), loading])[1] if np.ptp(loading) else 1
-            prior, scale = scaling.sd.widened(per_unit), f"{scaling.scale}, between levels of {term.factor}"
-            sd = self._quantity(effect.sd, Role.SD, term.name)
-            sds.append(replace(sd, prior=prior or scaling.sd, support=POSITIVE, scale=scale))
-        return sds
+    def _slopes_beside(self, effect: GroupEffect, effects: Sequence[GroupEffect]) -> list[GroupEffect]:
+        """List the slopes that a group's intercepts are correlated with."""
+        block = [each for each in effects if each.term.block == effect.term.block]
+        return block[1:] if effect.term.effect == "Intercept" else []
+
+    def _centred(self, effect: GroupEffect, effects: Sequence[GroupEffect]) -> GroupEffect:
+        """Put intercepts' priors at the mean covariates, unless the user's say something about zero."""
+        slopes = self._slopes_beside(effect, effects)
+        if not {effect.sd, *correlation_names([effect, *slopes])}.isdisjoint(self.keys):
+            return effect
+        means = [float(np.average(each.term.values(self.frame), weights=self.weights)) for each in slopes]
+        return replace(effect, shifts=tuple(zip(slopes, means, strict=True)))
+
+    def _sd(self, effect: GroupEffect, centred: bool) -> Quantity:
+        loading, term, scaling = effect.term.values(self.frame), effect.term, self.scaling
+        per_unit = scaling.per_unit(np.c_[np.ones(len(loading)), loading])[1] if np.ptp(loading) else 1
+        scale = f"{scaling.scale}, between levels of {term.factor}" + ", at mean covariates" * centred
+        sd = self._quantity(effect.sd + "_centered" * centred, Role.SD, term.name)
+        prior = scaling.sd.widened(per_unit) or scaling.sd
+        return replace(sd, prior=prior, support=POSITIVE, scale=scale, centred=centred)
 
     def _levels(self, centred: bool) -> list[Quantity]:
         return [quantity for quantity, _ in self._coefficients(centred) if quantity.role is Role.LEVEL]

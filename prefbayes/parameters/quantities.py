@@ -53,7 +53,7 @@ class Quantity:
     stem
         The name that its owner goes by here, which is another where the priors sit on a stand-in.
     centred
-        For an intercept, whether it is at the mean covariates.
+        For an intercept or its sd, whether it is at the mean covariates.
     dimension, labels
         For a vector, its dimension in the posterior and the label of each entry.
     aliases
@@ -113,7 +113,8 @@ class Quantity:
         """Tell whether no model can have both, as they are two ways of saying one thing."""
         # Only an unpooled parameter that is free has both values of its own and coefficients.
         whole = any(q.role is Role.VALUE and (q.is_fixed or not q.dimension) for q in (self, other))
-        alike = self.role is other.role and (self.term == other.term or self.centred != other.centred)
+        moved = self.role is Role.LEVEL and self.centred != other.centred
+        alike = self.role is other.role and (self.term == other.term or moved)
         return self.owner == other.owner and (whole or alike or self.stem != other.stem)
 
     def with_prior(self, key: str, prior: Distribution | Numbers) -> "Quantity":

@@ -21,7 +21,7 @@ from prefbayes.parameters.pooling import SUBJECT, ModelParameter, typical_name
 from prefbayes.parameters.priors import Priors
 from prefbayes.parameters.quantities import Quantity, by_key, require_distinct, resolve
 from prefbayes.parameters.rows import Lookup, RowParameters, Tensors, Varying
-from prefbayes.theory.supports import POSITIVE
+from prefbayes.theory.supports import POSITIVE, Support
 
 LKJ = Quantity("lkj_eta", 2.0, POSITIVE, "shape of the LKJ prior on correlations; 1 is uniform")
 
@@ -69,7 +69,11 @@ class ParameterSet:
         idle = {key for predictor in self.predictors for key in predictor.naming.common}
         idle -= {key for quantity in defaults for key in quantity.keys}
         given = {key: prior for key, prior in self.given.items() if key not in {*idle, *self.ignored}}
-        return resolve([*defaults, *[LKJ] * bool(self.correlated)], given, self.keys)
+        for block in self.correlated:
+            if self.fixed_root(block) is not None:
+                defaults += [Quantity(name, 0.0, Support(-1, 1)) for name in correlation_names(block)]
+        has_law = self.correlations.keys() - given.keys() or (self.correlated and LKJ.name in given)
+        return resolve([*defaults, *[LKJ] * bool(has_law)], given, self.keys)
 
     @cached_property
     def keys(self) -> dict[str, Quantity]:
@@ -121,8 +125,25 @@ class ParameterSet:
     @cached_property
     def correlated(self) -> list[list[GroupEffect]]:
         """The sets of effects that are correlated within a group."""
-        own = self.by_factor.get(self.subject or "", [])
-        return [own] if self.correlates_subjects and len(own) > 1 else []
+        blocks: dict[object, list[GroupEffect]] = {}
+        for number, predictor in enumerate(self.predictors):
+            for effect in predictor.effects:
+                is_joined = self.correlates_subjects and effect.term.factor == self.subject
+                blocks.setdefault(is_joined or (number, effect.term.block), []).append(effect)
+        return [block for block in blocks.values() if len(block) > 1]
+
+    def fixed_root(self, block: Sequence[GroupEffect]) -> np.ndarray | None:
+        """Give the Cholesky factor of a block's correlations, if the user has fixed them."""
+        names = list(correlation_names(block))
+        if self.given.keys().isdisjoint(names):
+            return None
+        if not all(isinstance(self.given.get(name), float) for name in names):
+            raise ValueError(f"Fix each of {listing(names)} at a number, or set their prior with lkj_eta.")
+        matrix = np.eye(len(block))
+        matrix[np.triu_indices(len(block), 1)] = np.array([self.given[name] for name in names])
+        if np.linalg.eigvalsh(matrix, "U")[0] <= 0:
+            raise ValueError(f"No effects can have the correlations given for {listing(names)}.")
+        return np.linalg.cholesky(matrix.T)
 
     @cached_property
     def correlations(self) -> dict[str, tuple[GroupEffect, GroupEffect]]:
@@ -162,13 +183,17 @@ class ParameterSet:
         for member in self.members:
             names += member.own_names
             if predictor := member.predictor:
-                names += [*predictor.raw, *(effect.sd for effect in predictor.effects)]
+                names += [*predictor.raw]
+                for effect in predictor.effects:
+                    # A trait's spread at mean covariates belongs beside its typical value there.
+                    names += [effect.sd, effect.scale] if member.is_trait else [effect.sd]
         return [*names, *self.correlations]
 
     def equations(self) -> list[str]:
         """State how each parameter varies."""
         lines = [line for trait in self.traits.values() for line in trait.equations() if line]
-        law = f"each z is standard normal{', and correlated within a subject' * bool(self.correlated)}"
+        together = [listing([effect.short for effect in block]) for block in self.correlated]
+        law = "each z is standard normal" + "".join(f"; those of {each} are correlated" for each in together)
         return [*lines, *[law] * bool(self.effects)]
 
     def as_priors(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -187,6 +212,9 @@ class ParameterSet:
                     raise ValueError(
                         f"{stem} has no intercept for its typical value to set. Give its coefficients."
                     )
+            for effect in trait.predictor.effects if trait.predictor else ():
+                if effect.shifts and effect.sd in fixed:
+                    fixed.pop(effect.scale, None)
             if trait.stand_in and trait.name in fixed:
                 fixed.pop(trait.stem, None)
         return fixed
@@ -262,7 +290,8 @@ class ParameterSet:
         if own := {name: pair for name, pair in self.correlations.items() if pair[0] in effects}:
             for name, (a, b) in own.items():
                 matrix[:, effects.index(b), effects.index(a)] = draws[name]
-            matrix = np.linalg.cholesky(matrix)
+            # An intercept far from the data is all but a multiple of the slope, to within rounding.
+            matrix = np.linalg.cholesky(matrix + 1e-14 * np.eye(len(effects)))
         return np.stack([draws[effect.sd] for effect in effects], axis=1)[..., None] * matrix
 
     def _meanings(self) -> Iterator[tuple[str, str]]:

@@ -285,16 +285,19 @@ def test_loss_twins(task, options):
 @pytest.mark.parametrize(
     ("task", "options"),
     [
-        ("equivalent", {"formulas": ["gamma ~ female", "sigma ~ cond"]}),
+        ("equivalent", {"formulas": ["gamma ~ female", "sigma ~ cond + (1 | id)"]}),
         (
             "equivalent",
-            {"formulas": "gamma ~ female + cond", "priors": {"gamma_Intercept": pb.Prior("Normal")}},
+            {
+                "formulas": "gamma ~ female + cond + (1 | id)",
+                "priors": {"gamma_Intercept": pb.Prior("Normal")},
+            },
         ),
-        ("interval", {"formulas": ["rho ~ cond + (1 | village)"], "noise": "t"}),
-        ("choice", {"formulas": ["lambda ~ cond + (cond | id)", "gamma_loss ~ female"]}),
+        ("interval", {"formulas": ["rho ~ cond + (1 | village) + (1 | id)"], "noise": "t"}),
+        ("choice", {"formulas": ["lambda ~ cond + (cond || id)", "gamma_loss ~ female"]}),
         ("choice", {"formulas": ["lambda ~ cond"], "pooling": "none"}),
         ("choice", {"formulas": ["lambda ~ female", "delta ~ (1 | village)"], "pooling": "complete"}),
-        ("choice", {"formulas": ["rho ~ cond", "precision ~ female"], "noise": "logit"}),
+        ("choice", {"formulas": ["rho ~ cond + (1 | id)", "precision ~ female"], "noise": "logit"}),
         ("choice", {"pooling": {"rho": "complete", "gamma": "none", "sigma": "none"}, "noise": "probit"}),
         ("choice", {"priors": {"rho": 0.9, "lambda": 2.25}, "noise": "logit"}),
     ],

@@ -44,7 +44,8 @@ def test_one_slope_for_a_treatment_within_subjects_is_noted():
     def said(formula):
         return "same effect" in notes(pb.ProspectTheory, GAMBLES, data, subject="id", formulas=[formula])
 
-    assert said("lambda ~ cond")
+    assert said("lambda ~ cond + (1 | id)")
+    assert not said("lambda ~ cond")
     assert not said("lambda ~ cond + (0 + cond | id)")
     assert not said("lambda ~ arm")
 

@@ -12,13 +12,13 @@ import pytensor.tensor as pt
 from prefbayes.graphs import shared
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Design, Formula, parse_formula
-from prefbayes.inputs.expressions import quote, split_formula
-from prefbayes.inputs.terms import INTERCEPT
+from prefbayes.inputs.expressions import quote
 from prefbayes.messages import choose, listing, require_known
 from prefbayes.parameters.linear import LinearPredictor, Naming, Scaling
 from prefbayes.parameters.pooling import ModelParameter, StandIn
 from prefbayes.parameters.priors import Distribution, Priors, distribution, is_fixed
 from prefbayes.parameters.quantities import Quantity, by_key
+from prefbayes.parameters.subject_terms import with_subject_terms
 from prefbayes.preferences.base import Preference
 from prefbayes.theory.forms import Parameter
 from prefbayes.theory.supports import POSITIVE, REAL, UNIT
@@ -127,10 +127,7 @@ class Planner:
     def _design(self, name: str, pooling: str, formula: Formula | None) -> Design | None:
         subject = self.subject
         if pooling == "partial" and subject:
-            formula = formula or parse_formula(f"{quote(name)} ~ 1")
-            if not any(factor == subject and INTERCEPT in terms for factor, terms in formula.groups):
-                right = split_formula(formula.text)[1]
-                formula = parse_formula(f"{quote(name)} ~ {right} + (1 | {quote(subject)})")
+            formula = with_subject_terms(formula or parse_formula(f"{quote(name)} ~ 1"), self.frame, subject)
         if formula is None:
             return None
         design = Design.learn(formula, self.frame)

@@ -65,6 +65,7 @@ class IVDefinition(LinearDefinition):
         """Simulate the endogenous regressors and then the outcome, with correlated residuals."""
         frame, errors = self.data, self.law.residuals(self.response(truth, self.data), rng)
         for i, left in reversed(list(enumerate(self.law.lefts))):
-            mean = self.response(truth, frame).values()[left.label]
-            frame = frame.assign(**{left.column: left.write(frame, (mean + errors[i])[0])})
+            if left in self.law.writers:
+                mean = self.response(truth, frame).values()[left.label]
+                frame = frame.assign(**{left.column: left.write(frame, (mean + errors[i])[0])})
         return {left.column: frame[left.column].to_numpy() for left in self.law.lefts}

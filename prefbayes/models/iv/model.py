@@ -147,30 +147,26 @@ def _endogenous_terms(formulas: Sequence[Formula], lefts: Sequence[LeftSide]) ->
         raise ValueError("first_stage= needs a formula for each endogenous regressor, as in 'price ~ tax'.")
     if any(left.level is not None or left.trials for left in lefts):
         raise ValueError("The responses of an IV are numbers. Make a choice a column of 0 and 1.")
-    if len({left.column for left in lefts}) < len(lefts):
-        raise ValueError("Each equation of an IV needs a response column of its own.")
+    responses = [_bare(left.expression) for left in lefts[1:]]
+    if len(set(responses)) < len(responses) or any(lefts[0].column in left.columns for left in lefts[1:]):
+        raise ValueError("Each equation of an IV needs a response of its own.")
     for stage in stages:
         if inside := [left.column for left in lefts if left.column in stage.columns]:
             raise ValueError(
                 f"{listing(inside)} is endogenous, so it can't be a predictor in {stage.text!r}."
             )
-    names, varying = [], [term for _, terms in outcome.groups for term in terms]
-    for left in lefts[1:]:
-        uses = [
-            t for t in (*outcome.terms, *varying) if any(left.column in part.expression.names for part in t)
-        ]
-        match uses:
-            case [(part,) as term] if (
-                term in outcome.terms and not part.call and _bare(part.expression) == _bare(left.expression)
-            ):
-                names.append(term_name(term))
-            case _:
-                raise ValueError(
-                    f"{left.label} has a first stage, so it must be one term of {outcome.text!r}, "
-                    "written the same way, and in no other. Give a square or an interaction a column and a "
-                    "first stage of its own."
-                )
-    return names
+    plain = [term for term in outcome.terms if len(term) == 1 and not term[0].call]
+    staged = {_bare(term[0].expression): term for term in plain if _bare(term[0].expression) in responses}
+    others = [term for term in outcome.terms if term not in staged.values()]
+    others += [term for _, terms in outcome.groups for term in terms]
+    for left, response in zip(lefts[1:], responses, strict=True):
+        if response not in staged or any(left.column in part.expression.names for t in others for part in t):
+            raise ValueError(
+                f"{left.label} has a first stage, so it must be one term of {outcome.text!r}, written the "
+                "same way. A square or an interaction of it needs a first stage of its own, as in "
+                "'I(x * m) ~ z * m'."
+            )
+    return [term_name(staged[response]) for response in responses]
 
 
 def _bare(expression: Expression) -> Expression:

@@ -32,6 +32,8 @@ def to_bambi(model: RegressionDefinition) -> Any:
     predictor, frame, left, traits = model.predictor, model.data, model.law.left, model.parameters.traits
     if not model.has_answers:
         raise ValueError(f"Bambi needs answers, and {left.label!r} has none.")
+    if model.parameters.correlated:
+        raise ValueError("Bambi has no correlated group effects. Write (x || g) for independent ones.")
     design, name_for = predictor.design, _namer([*_BAMBIS_OWN, *traits, "sigma2"])
     response = name_for(left.label)
     columns: dict[str, Any] = {response: model.outcome.answers}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from prefbayes.answers.base import Response
-from prefbayes.answers.families import Family, Gaussian
+from prefbayes.answers.families import Family, Gaussian, StudentT
 from prefbayes.answers.joint_normal import JointNormal
 from prefbayes.core.definition import Definition
 from prefbayes.draws import Draws
@@ -19,6 +19,7 @@ from prefbayes.models.linear import LinearDefinition
 from prefbayes.models.regression import conjugate, marginal
 from prefbayes.parameters.linear import LinearPredictor
 from prefbayes.parameters.rows import Lookup, RowParameters
+from prefbayes.sampling import modes
 from prefbayes.sampling.settings import Sample, Settings
 from prefbayes.theory.forms import Equation
 
@@ -57,6 +58,18 @@ class RegressionDefinition(LinearDefinition):
     def working_answers(self) -> Sequence[np.ndarray]:
         """Put the answers roughly on the scale of the linear predictor."""
         return [self.law.working(self.outcome.answers) if self.has_answers else np.zeros(len(self.data))]
+
+    def candidates(self, seed: int) -> list[dict[str, Any]]:
+        """Under heavy tails, each line that fits a large part of the rows may be a mode."""
+        if not isinstance(self.law, StudentT):
+            return []
+        batches, free = self.predictor.batches(self.priors), {rv.name for rv in self.graph.pymc.free_RVs}
+        x, y, found = self.predictor.x[self.scored], self.outcome.answers[self.scored], []
+        for line, sd in modes.regression_candidates(x, y, seed):
+            values: dict[str, Any] = {batch.quantity.name: line[batch.columns] for batch in batches}
+            values |= {"sigma": sd, "sigma2": sd**2, "nu": 3.0}
+            found.append({name: value for name, value in values.items() if name in free})
+        return found
 
     def marginal_effects(self, draws: Draws, discrete: bool, prob: float) -> pd.DataFrame:
         """Average each predictor's effect on the expected answer over the rows used."""

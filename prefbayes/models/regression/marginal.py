@@ -1,8 +1,7 @@
 """Average marginal effects: how the expected answer moves with each column of the data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,13 +10,14 @@ import pytensor.tensor as pt
 from prefbayes.answers.base import Response
 from prefbayes.core.definition import Definition
 from prefbayes.draws import Draws, chunks, describe
-from prefbayes.graphs import shared
+from prefbayes.graphs import evaluate, shared
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Design
 from prefbayes.inputs.distinct import distinct_rows
-from prefbayes.messages import warn
-
-_RELATIVE_STEP = 1e-6
+from prefbayes.inputs.predictors import Numeric
+from prefbayes.messages import name_rows, warn
+from prefbayes.models.regression.slopes import slope_of
+from prefbayes.parameters.groups import KNOWN
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,15 @@ def average_effects(model: Definition, draws: Draws, discrete: bool, prob: float
         raise ValueError("This regression has no predictor with a marginal effect.")
     first, copies = distinct_rows(model.data[list(model.predictors)])
     shares = np.bincount(copies) / len(copies)
-    respond = partial(model.response, draws)
     totals = 0.0
     for chunk in chunks(len(first), draws):
         frame = model.data.iloc[first[chunk]]
-        slope = _slope_of_mean(respond(frame))
-        each = [_in_rows(effect, frame, respond, slope) @ shares[chunk] for effect in effects]
-        totals = totals + np.column_stack(each)
+        slope = _slope_of_mean(model.response(draws, frame))
+        each = [
+            _change(model, draws, frame, e) if e.levels else slope * _slope_of_eta(model, draws, frame, e)
+            for e in effects
+        ]
+        totals = totals + np.column_stack([own @ shares[chunk] for own in each])
     summary = pd.DataFrame(describe(np.asarray(totals), prob), index=[effect.name for effect in effects])
     return summary.assign(effect=list(map(str, effects)))
 
@@ -62,6 +64,8 @@ def _effects(design: Design, frame: pd.DataFrame, discrete: bool) -> Iterator[_E
             yield _Effect(column, column, (0, 1))
         elif has_steps:
             warn(f"{column!r} enters through a step, so it has no slope. Make the step a column of its own.")
+        elif (steep := _infinitely_steep(design, frame, column)).any():
+            warn(f"The slope of {column!r} is infinite in {name_rows(frame.index[steep])}, and is left out.")
         else:
             yield _Effect(column, column)
 
@@ -72,15 +76,27 @@ def _slope_of_mean(response: Response) -> np.ndarray:
     return response.arrays(pt.grad(response.law.mean(eta, response.rows).sum(), eta))[0]
 
 
-def _in_rows(effect: _Effect, frame: pd.DataFrame, respond: Callable, slope: np.ndarray) -> np.ndarray:
-    def at(values: object) -> Response:
-        return respond(frame.assign(**{effect.column: values}))
+def _change(model: Definition, draws: Draws, frame: pd.DataFrame, effect: _Effect) -> np.ndarray:
+    start, end = (model.response(draws, frame.assign(**{effect.column: x})) for x in effect.levels or ())
+    return end.mean() - start.mean()
 
-    if effect.levels:
-        return at(effect.levels[1]).mean() - at(effect.levels[0]).mean()
-    values = table.numbers(frame, effect.column)
-    sizes = np.abs(values)
-    # A positive column may be logged, so its step must not cross zero.
-    step = _RELATIVE_STEP * (sizes if values.min() > 0 else sizes + (sizes.mean() or 1.0))
-    above, below = at(values + step), at(values - step)
-    return slope * above.arrays(above.signal - below.signal)[0] / (2 * step)
+
+def _slope_of_eta(model: Definition, draws: Draws, frame: pd.DataFrame, effect: _Effect) -> np.ndarray:
+    predictor, at = model.parameters.predictors[0], model.parameters.read(draws, frame, KNOWN)
+    matrix, loadings = _slopes(predictor.design, frame, effect.column)
+    return evaluate(predictor.total(at.values, matrix, predictor.effects_in_rows(at, loadings)))[0].T
+
+
+def _infinitely_steep(design: Design, frame: pd.DataFrame, column: str) -> np.ndarray:
+    matrix, loadings = _slopes(design, frame, column)
+    return ~np.isfinite(sum(loadings, matrix.sum(axis=1)))
+
+
+def _slopes(design: Design, frame: pd.DataFrame, column: str) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Differentiate the design matrix, and what each group effect multiplies."""
+
+    def in_column(predictor: Numeric) -> np.ndarray | None:
+        return slope_of(predictor, frame, column) if column in predictor.expression.names else None
+
+    with np.errstate(invalid="ignore"):
+        return design.slopes(frame, in_column), [term.slopes(frame, in_column) for term in design.groups]

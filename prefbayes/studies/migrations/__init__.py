@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from prefbayes.studies.migrations.formulas import keep_groups
 from prefbayes.studies.migrations.labels import keep_labels
 from prefbayes.studies.migrations.theories import keep_theory
 
@@ -26,5 +27,4 @@ def current_recovery(spec: dict[str, Any], names: Iterable[str]) -> dict[str, An
 def _from_format_1(model: dict[str, Any], table: pd.DataFrame) -> dict[str, Any]:
     """Write the defaults of that time into a model's spec, and into that of the model under it."""
     model = model | {"on": model["on"] and _from_format_1(model["on"], table)}
-    model = keep_theory(model)
-    return model
+    return keep_groups(keep_theory(model), table)
