@@ -1,6 +1,7 @@
 """Named draws, in and out of ArviZ's data structures."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,18 +64,30 @@ def chunks(rows: int, draws: Draws) -> Iterator[slice]:
 
 
 def describe(values: np.ndarray, prob: float = 0.95) -> dict[str, np.ndarray]:
-    """Summarise draws along the first axis by their mean, sd and equal-tailed interval."""
+    """Summarise draws along the first axis by their mean, sd, equal-tailed interval and median."""
     if not 0 < prob < 1:
         raise ValueError(f"prob= is the interval's probability, between 0 and 1; got {prob!r}.")
     # NumPy's vectorised sort beats its selection, and then interpolation is all that is left.
     ordered = np.array(np.moveaxis(values, 0, -1), dtype=float, order="C")
     ordered.sort()
     ends = {}
-    for name, share in (("lower", (1 - prob) / 2), ("upper", (1 + prob) / 2)):
+    for name, share in (("lower", (1 - prob) / 2), ("upper", (1 + prob) / 2), ("median", 0.5)):
         below, part = divmod(share * (len(values) - 1), 1)
         low, high = ordered[..., int(below)], ordered[..., min(int(below) + 1, len(values) - 1)]
         ends[name] = low + part * (high - low)
     return {"mean": ordered.mean(axis=-1), "sd": ordered.std(axis=-1, ddof=1), **ends}
+
+
+def strays(estimates: Any) -> np.ndarray:
+    """Mark the means, among what `describe` gave, that a long tail has dragged out of their own intervals."""
+    mean, lower, upper = (np.asarray(estimates[key], float) for key in ("mean", "lower", "upper"))
+    rounding = 1e-12 * np.maximum(np.abs(lower), np.abs(upper))
+    return (mean < lower - rounding) | (mean > upper + rounding)
+
+
+def centre(estimates: Any) -> str:
+    """Choose the point estimate to show beside some intervals: the mean, unless any lies outside its own."""
+    return "median" if strays(estimates).any() else "mean"
 
 
 def column_name(quantity: str, statistic: str) -> str:

@@ -1,7 +1,7 @@
 """A model's definition with its draws: what a `Fit` is underneath."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, Protocol, runtime_checkable
@@ -11,11 +11,15 @@ import pandas as pd
 import xarray as xr
 
 from prefbayes import limits
+from prefbayes.core import clustering
 from prefbayes.core.definition import Definition
 from prefbayes.draws import Draws, by_name, column_name, describe, scalars, stored_name, to_dataset
 from prefbayes.messages import choose, unknown
 from prefbayes.parameters import variables
 from prefbayes.sampling.settings import Settings, available_cores, settle
+
+PLAIN = "plain_posterior"
+"""The group that keeps the sampler's own draws, where those in ``posterior`` are clustered."""
 
 _SUSPECTS = 5
 _PRIOR_DRAWS = 4000
@@ -30,6 +34,23 @@ class Inference:
     idata: xr.DataTree
     settings: Settings
     versions: Mapping[str, str]
+
+    @property
+    def is_clustered(self) -> bool:
+        """Whether the draws are stretched to allow for each subject's repeated answers."""
+        return PLAIN in self.idata.children
+
+    @property
+    def plain(self) -> "Inference":
+        """The fit with the sampler's own draws, for whatever needs them to follow the model's density."""
+        return self._unstretched if self.is_clustered else self
+
+    @cached_property
+    def _unstretched(self) -> "Inference":
+        groups = {name: group.to_dataset() for name, group in self.idata.children.items()}
+        groups["posterior"] = groups.pop(PLAIN)
+        settings = replace(self.settings, clustered=False)
+        return replace(self, idata=xr.DataTree.from_dict(groups), settings=settings)
 
     @cached_property
     def posterior(self) -> xr.Dataset:
@@ -62,6 +83,8 @@ class Inference:
     @cached_property
     def convergence(self) -> pd.DataFrame:
         """R-hat and ESS of the population parameters, and of the subject values that a screen ranks worst."""
+        if self.is_clustered:
+            return self.plain.convergence
         others = [(n, a) for n, a in self.arrays.items() if a.ndim > 2 and n not in self.model.reported]
         suspects = sorted((each for item in others for each in _screen(*item)), key=lambda each: -each[0])
         table = _convergence(self.population | {name: values for _, name, values in suspects[:_SUSPECTS]})
@@ -91,17 +114,20 @@ class Inference:
         """Tabulate the estimates; see `Fit.summary`."""
         from arviz_stats.base import array_stats
 
-        if names is None and self.population:
-            values, checks = self.population, self.convergence.drop(columns="population")
-        else:
-            values = self.scalars(list(self.arrays) if names is None else names)
-            if not values:
-                raise ValueError("names= is empty. Leave it out for the default rows.")
-            checks = _convergence(values)
-        stacked = np.array(list(values.values()))
-        estimates = pd.DataFrame(describe(stacked.reshape(len(values), -1).T, prob), index=list(values))
+        values, plain = self._rows(names), self.plain._rows(names)
+        if not values:
+            raise ValueError("names= is empty. Leave it out for the default rows.")
+        is_default = names is None and self.population
+        checks = self.convergence.drop(columns="population") if is_default else _convergence(plain)
+        stacked = np.array(list(values.values())).reshape(len(values), -1)
+        estimates = pd.DataFrame(describe(stacked.T, prob), index=list(values))
+        # Clustering stretches the draws about their mean, which leaves that mean's error as it was.
         with np.errstate(all="ignore"):
-            return estimates.join(checks).assign(mcse_mean=array_stats.mcse(stacked, method="mean"))
+            errors = array_stats.mcse(np.array(list(plain.values())), method="mean")
+        return estimates.join(checks).assign(mcse_mean=errors)
+
+    def _rows(self, names: Sequence[str] | None) -> dict[str, np.ndarray]:
+        return (self.population or self.scalars(list(self.arrays))) if names is None else self.scalars(names)
 
     def subjects(self, prob: float = 0.95) -> pd.DataFrame:
         """Tabulate each subject's parameters; see `Fit.subjects`."""
@@ -109,8 +135,11 @@ class Inference:
         if not names:
             raise ValueError("No parameter of this model varies by subject. Give subject=, or a group term.")
         described = {name: describe(self.draws[name], prob) for name in names}
-        statistics = ("mean", "sd", "lower", "upper")
-        return pd.DataFrame({column_name(n, s): described[n][s] for s in statistics for n in names}, ids)
+        # In a summary, gamma_sd is the spread between subjects.
+        suffixes = {"mean": "mean", "sd": "posterior_sd"} | {s: s for s in ("lower", "upper", "median")}
+        return pd.DataFrame(
+            {column_name(n, suffixes[s]): described[n][s] for s in suffixes for n in names}, ids
+        )
 
 
 @runtime_checkable
@@ -157,12 +186,20 @@ def _run(model: Definition, settings: Settings) -> Inference:
     """Sample a model as it is, and label the draws."""
     require_memory(model, settings)
     sample = model.sample(settings)
+    posteriors = {"posterior": (plain := model.quantities(sample.values))}
+    if wants_clusters(model, settings) and (wide := clustering.clustered(model, sample.values, plain)):
+        posteriors = {"posterior": wide, PLAIN: plain}
     groups = {
-        "posterior": to_dataset(model.quantities(sample.values), model.graph.dims, model.parameters.coords),
+        **{name: to_dataset(v, model.graph.dims, model.parameters.coords) for name, v in posteriors.items()},
         "observed_data": observed_dataset(model),
         **({"sample_stats": to_dataset(sample.stats, {}, {})} if sample.stats else {}),
     }
     return Inference(model, xr.DataTree.from_dict(groups), settings, library_versions())
+
+
+def wants_clusters(model: Definition, settings: Settings) -> bool:
+    """Tell whether a fit's uncertainty is to be clustered by subject."""
+    return settings.clustered and not settings.prior_only and clustering.applies(model)
 
 
 def require_memory(model: Definition, settings: Settings, fits: int = 1) -> None:
@@ -170,6 +207,7 @@ def require_memory(model: Definition, settings: Settings, fits: int = 1) -> None
     coords = model.parameters.coords
     numbers = sum(len(coords[dims[0]]) if dims else 1 for dims in model.graph.dims.values())
     size = (fits + 1) * 8 * max(numbers, 1) * settings.chains * settings.draws
+    size *= 2 if wants_clusters(model, settings) else 1
     limits.require(size, limits.DRAWS_BYTES, "bytes of draws", "Ask for fewer draws or chains.")
 
 

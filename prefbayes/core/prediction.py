@@ -95,11 +95,11 @@ def log_likelihoods(model: Definition, draws: Draws, positions: np.ndarray) -> I
 
 
 def log_likelihood(fit: Inference) -> xr.DataArray:
-    """Compute the log-likelihood of every row used, all at once."""
+    """Compute the log-likelihood of every row used under the plain draws, all at once."""
     if not fit.model.has_answers:
         raise ValueError("The model has no answers, so it has no likelihood.")
     _require_room(fit.model, fit.draws)
-    parts = log_likelihoods(fit.model, fit.draws, np.arange(len(fit.model.data)))
+    parts = log_likelihoods(fit.model, fit.plain.draws, np.arange(len(fit.model.data)))
     return next(iter(by_row(fit, np.hstack(list(parts))).values()))
 
 

@@ -108,10 +108,10 @@ def percent(prob: float) -> str:
 
 
 def band(ax: Axes, x: np.ndarray, draws: np.ndarray, prob: float, label: str, style: int = 0) -> None:
-    """Draw the mean of (draws, x) curves, inside their pointwise interval."""
+    """Draw the median of (draws, x) curves, inside their pointwise interval."""
     colour = COLOURS[style % len(COLOURS)]
     ax.fill_between(x, *interval(draws, prob), color=colour, alpha=0.25, linewidth=0, zorder=2)
-    ax.plot(x, draws.mean(axis=0), color=colour, linestyle=DASHES[style % len(DASHES)], linewidth=2,
+    ax.plot(x, np.median(draws, axis=0), color=colour, linestyle=DASHES[style % len(DASHES)], linewidth=2,
             label=plain(label), zorder=3)  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from prefbayes.display import canvas
 from prefbayes.display.implied import implied_points
 from prefbayes.draws import Draws, thin
 from prefbayes.inputs import table
-from prefbayes.messages import listing, unknown
+from prefbayes.messages import listing, quiet, unknown
 from prefbayes.parameters.sets import Natural
 
 _EVERYONE = "estimate"
@@ -60,7 +60,7 @@ def plot_curve(
     points : bool
         Show the weights or discount factors that the answers imply, given the fitted utility.
     individuals : bool
-        Show each subject's posterior mean curve behind the population's.
+        Show each subject's posterior median curve behind the population's.
     prob : float
         The probability in the pointwise band.
     ax : Axes, optional
@@ -90,9 +90,12 @@ def plot_curve(
     if subjects is None and (individuals or not people) and _varies(model, kind):
         step = -(-len(model.by_subject[1]) // _MOST_BACKGROUND)
         some = implications.of_subjects(thin(fit.draws, 60), model.by_subject[1][::step])
-        means, label = as_drawn(implications.curve(kind, grid, some)).mean(axis=0), f"one subject in {step}"
+        medians, label = (
+            np.median(as_drawn(implications.curve(kind, grid, some)), 0),
+            f"one subject in {step}",
+        )
         colour = canvas.GREY if people else canvas.BLUE
-        canvas.bundle(ax, grid, means, label if step > 1 else "each subject", colour)
+        canvas.bundle(ax, grid, medians, label if step > 1 else "each subject", colour)
     if points and curve.weighted and model.has_answers and not fit.settings.prior_only:
         _draw_points(ax, model, kind, people, sample)
     if curve.origin:
@@ -144,23 +147,38 @@ def _people(model: Definition, kind: str, draws: Draws, by: str | None, at: Any,
         _Who(
             ", ".join(f"{column} = {value}" for column, value in setting.items()) or alone,
             implications.typical(draws, setting),
-            (model.data[list(setting)] == pd.Series(setting, dtype=object)).all(axis=1).to_numpy(bool),
+            _rows_at(model, setting),
         )
         for setting in _settings(model, kind, by, at)
     ]
+
+
+def _levels(model: Definition, column: str) -> pd.Index:
+    with quiet():  # The model has said which spellings it merged.
+        return table.labels(model.data, column)[1]
+
+
+def _rows_at(model: Definition, setting: Mapping[str, Any]) -> np.ndarray:
+    """Mark the rows that have some covariates' values, however they are spelt."""
+    rows = np.ones(len(model.data), bool)
+    for column, value in setting.items():
+        levels = _levels(model, column)
+        (place,) = table.positions(pd.DataFrame({column: [value]}), column, levels)
+        rows &= (table.positions(model.data, column, levels) == place) & (place >= 0)
+    return rows
 
 
 def _settings(model: Definition, kind: str, by: str | None, at: Any) -> list[Mapping[str, Any]]:
     """List the covariates of each curve. One covariate of few values splits the curve unasked."""
     settings = [at] if isinstance(at, Mapping) else list(at or [{}])
     own = _covariates(model, model.implications.behind(kind))
-    if by is None and at is None and len(own) == 1 and model.data[own[0]].nunique() <= _MOST_DEFAULT_GROUPS:
+    if by is None and at is None and len(own) == 1 and len(_levels(model, own[0])) <= _MOST_DEFAULT_GROUPS:
         by = own[0]
     if by is None:
         return settings
     if by not in (known := _covariates(model, model.parameters.traits)):
         raise unknown("covariate in formulas=", by, known)
-    levels = table.labels(model.data, by)[1]
+    levels = _levels(model, by)
     if len(levels) > len(canvas.COLOURS):
         raise ValueError(f"{by!r} has {len(levels)} values. Choose a few, as in at=[{{{by!r}: ...}}, ...].")
     return [{**setting, by: level} for setting in settings for level in levels]

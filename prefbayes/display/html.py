@@ -5,7 +5,6 @@ import functools
 import io
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -16,6 +15,7 @@ from matplotlib.font_manager import FontProperties
 
 from prefbayes.core import diagnostics
 from prefbayes.core.definition import Definition
+from prefbayes.core.files import write_atomically
 from prefbayes.core.inference import Inference
 from prefbayes.display import plots, posteriors, text
 
@@ -70,7 +70,7 @@ def write_report(fit: Inference, path: str | os.PathLike[str]) -> None:
     with plt.ioff():
         figures = {kind: _picture(fit, kind) for kind in _kinds(fit)}
     page = _PAGES.get_template("report.html").render(fit=fit, model=fit.model, figures=figures)
-    Path(path).write_text(page, encoding="utf-8")
+    write_atomically(page.encode(), path)
 
 
 def _kinds(fit: Inference) -> Iterator[str]:

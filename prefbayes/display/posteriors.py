@@ -13,6 +13,7 @@ from prefbayes.core.diagnostics import transitions
 from prefbayes.core.inference import Inference
 from prefbayes.display import canvas
 from prefbayes.display.text import number
+from prefbayes.draws import centre, describe
 from prefbayes.messages import pick
 from prefbayes.parameters.quantities import Role
 from prefbayes.parameters.variables import log_density
@@ -38,11 +39,11 @@ def plot_estimates(
 ) -> Axes:
     """Draw posterior means and intervals on one axis. By default, of the population's parameters."""
     values = chosen(fit, names, _MOST_INTERVALS)
-    draws = np.column_stack([array.ravel() for array in values.values()])
+    found = describe(np.column_stack([array.ravel() for array in values.values()]), prob)
     ax = canvas.panel(ax, canvas.forest_size(len(values)))
-    canvas.forest(ax, values, draws.mean(axis=0), *canvas.interval(draws, prob))
+    canvas.forest(ax, values, found[centre(found)], found["lower"], found["upper"])
     canvas.rule(ax, 0)
-    return canvas.finish(ax, "Estimates", f"Mean and {canvas.percent(prob)} interval")
+    return canvas.finish(ax, "Estimates", f"{centre(found).capitalize()} and {canvas.percent(prob)} interval")
 
 
 def plot_slopes(fit: Inference, *, prob: float = 0.95, ax: Axes | None = None) -> Axes:
@@ -163,7 +164,7 @@ def _by_arviz(
 
 def plot_trace(fit: Inference, *, names: Names = None) -> Figure:
     """Draw each chain's path with ArviZ. A tick at the foot marks a divergence."""
-    values = chosen(fit, names)
+    values = chosen(fit.plain, names)
     rows, columns = canvas.layout(len(values), 3)
     colours = [canvas.COLOURS[chain % len(canvas.COLOURS)] for chain in range(fit.settings.chains)]
     return _by_arviz(
@@ -191,7 +192,7 @@ def plot_posterior(fit: Inference, *, names: Names = None, prob: float = 0.95) -
         kind="kde",
         ci_kind="eti",
         ci_prob=prob,
-        point_estimate="mean",
+        point_estimate=centre(describe(np.column_stack([v.ravel() for v in values.values()]), prob)),
         visuals={"dist": {"color": canvas.BLUE}, "point_estimate_text": False},
     )
 

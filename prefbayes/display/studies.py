@@ -19,6 +19,7 @@ from scipy import stats
 from prefbayes.core.inference import Fitted, inference_of
 from prefbayes.display import canvas
 from prefbayes.display.posteriors import Names, chosen
+from prefbayes.draws import centre
 from prefbayes.messages import choose, pick
 
 _MOST_PANELS = 12
@@ -67,11 +68,12 @@ def plot_sweep(
     def paint(place: int, name: str, ax: Axes | None) -> Axes:
         rows = table[table["parameter"] == name].set_index("scenario").reindex(sweep.scenarios)
         ax = canvas.panel(ax, (width + 1, height))
-        canvas.forest(ax, labels, rows["mean"], rows["lower"], rows["upper"])
-        canvas.rule(ax, rows["mean"].iloc[0])
+        point = centre(rows)
+        canvas.forest(ax, labels, rows[point], rows["lower"], rows["upper"])
+        canvas.rule(ax, rows[point].iloc[0])
         ax.tick_params(labelleft=place % columns == 0)
         ax.locator_params(axis="x", nbins=4)
-        return canvas.finish(ax, name, f"Mean and {canvas.percent(prob)} interval")
+        return canvas.finish(ax, name, f"{point.capitalize()} and {canvas.percent(prob)} interval")
 
     painters = [partial(paint, place, name) for place, name in enumerate(wanted)]
     return canvas.one_or_many(painters, ax, (2.3 + 2.6 / columns, height))
@@ -89,6 +91,12 @@ def plot_comparison(comparison: pd.DataFrame, *, ax: Axes | None = None) -> Axes
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> lines = {f: pb.Regression(f, data, subject="id") for f in ("ce ~ p * high", "ce ~ p + high")}
+    >>> fits = {name: line.fit(method="gibbs", draws=250, seed=1) for name, line in lines.items()}
+    >>> ax = pb.plot_comparison(pb.compare(fits))
     """
     if not isinstance(comparison, pd.DataFrame) or not {"elpd", "dse"} <= set(comparison.columns):
         raise ValueError("plot_comparison takes the table that pb.compare returns.")
@@ -114,7 +122,8 @@ def plot_recovery(
 def _recovered(recovery: RecoveryResults, name: str, ax: Axes | None) -> Axes:
     rows, ax = recovery.estimates[recovery.estimates["parameter"] == name], canvas.panel(ax)
     is_one_truth = np.allclose(rows["truth"], rows["truth"].iloc[0], atol=0)
-    x = np.argsort(np.argsort(rows["mean"].to_numpy())) + 1 if is_one_truth else rows["truth"].to_numpy()
+    point = centre(rows) if "median" in rows else "mean"  # A study saved in format 1 has no medians.
+    x = np.argsort(np.argsort(rows[point].to_numpy())) + 1 if is_one_truth else rows["truth"].to_numpy()
     covered = rows["truth"].between(rows["lower"], rows["upper"]).to_numpy()
     faintness = float(np.clip(5 / np.sqrt(len(rows)), 0.08, 0.6))
     for style, mask in enumerate((covered, ~covered)):
@@ -123,14 +132,16 @@ def _recovered(recovery: RecoveryResults, name: str, ax: Axes | None) -> Axes:
             x[mask], part["lower"], part["upper"], color=canvas.COLOURS[style], alpha=faintness, linewidth=1
         )
         canvas.dots(
-            ax, x[mask], part["mean"], style=style, markersize=4 if len(rows) < 200 else 2, markeredgewidth=0
+            ax, x[mask], part[point], style=style, markersize=4 if len(rows) < 200 else 2, markeredgewidth=0
         )
     if is_one_truth:
         ax.axhline(rows["truth"].iloc[0], color=canvas.INK, linewidth=0.8, linestyle=":")
     else:
         canvas.diagonal(ax)
     x_label = "Replications, in order" if is_one_truth else "True value"
-    return canvas.finish(ax, f"{name}\n{covered.mean():.0%} covered", x_label, "Mean and 95% interval")
+    return canvas.finish(
+        ax, f"{name}\n{covered.mean():.0%} covered", x_label, f"{point.capitalize()} and 95% interval"
+    )
 
 
 def _ranks(recovery: RecoveryResults, name: str, ax: Axes | None) -> Axes:
@@ -163,6 +174,10 @@ def plot_updating(
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = pb.plot_updating([0, 0.5, 0.8], [1, 0.5, 0.33])
     """
     centres, spreads = np.asarray(means, float), np.asarray(variances, float)
     if centres.ndim != 1 or centres.shape != spreads.shape or not len(centres) or not (spreads > 0).all():

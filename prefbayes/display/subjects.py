@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 
 from prefbayes.core.inference import Fitted, Inference, inference_of
 from prefbayes.display import canvas
+from prefbayes.display.text import of_subjects
+from prefbayes.draws import centre
 from prefbayes.messages import pick
 
 _MOST_LABELS, _OUTLYING_LABELS = 30, 10
@@ -38,8 +40,9 @@ def plot_subjects(
 
 
 def _caterpillar(table: pd.DataFrame, name: str, prob: float, ax: Axes | None) -> Axes:
-    ordered, ax = table.sort_values(name, ascending=False), canvas.panel(ax, (4.4, 4.6))
-    canvas.forest(ax, ordered.index, ordered[name], ordered[f"{name}_lower"], ordered[f"{name}_upper"])
+    point = centre(own := of_subjects(table, name))
+    ordered, ax = own.sort_values(point, ascending=False), canvas.panel(ax, (4.4, 4.6))
+    canvas.forest(ax, ordered.index, ordered[point], ordered["lower"], ordered["upper"])
     is_crowded = len(table) > _MOST_LABELS
     ax.lines[-1].set(markersize=2.5 if is_crowded else 5, markeredgewidth=0)
     ax.collections[-1].set(linewidth=1, alpha=0.5)
@@ -47,7 +50,7 @@ def _caterpillar(table: pd.DataFrame, name: str, prob: float, ax: Axes | None) -
         ax.set_yticks([])
         ax.set_ylim(1.02 * len(table), -0.02 * len(table) - 1)
     subjects = f"{len(table):,} subjects, in order" if is_crowded else str(table.index.name or "Subject")
-    canvas.finish(ax, name, f"Mean and {canvas.percent(prob)} interval", subjects)
+    canvas.finish(ax, name, f"{point.capitalize()} and {canvas.percent(prob)} interval", subjects)
     ax.tick_params(axis="y", labelsize="x-small")
     return ax
 
@@ -71,13 +74,15 @@ def plot_scatter(
     pair = [name or next(others, "") for name in (x, y)]
     if not all(pair):
         raise ValueError(f"A scatter needs two parameters that vary by subject, and only {known[0]} does.")
-    means, ax = table[pick(_VARYING, pair, known)], canvas.panel(ax)
+    parts = [of_subjects(table, name) for name in pick(_VARYING, pair, known)]
+    point = centre(pd.concat(parts))
+    means, ax = pd.concat([part[point] for part in parts], axis=1, ignore_index=True), canvas.panel(ax)
     canvas.dots(ax, means.iloc[:, 0], means.iloc[:, 1])
     distance = (((means - means.median()) / means.std()) ** 2).sum(axis=1)
     named = means if len(means) <= _MOST_LABELS else means.loc[distance.nlargest(_OUTLYING_LABELS).index]
     for label, across, up in named.itertuples(name=None) if labels else ():
         ax.annotate(canvas.plain(label), (across, up), (3, 3), textcoords="offset points", fontsize="x-small")
-    return canvas.finish(ax, "Subjects' posterior means", *pair)
+    return canvas.finish(ax, f"Subjects' posterior {point}s", *pair)
 
 
 def plot_shrinkage(
@@ -98,6 +103,11 @@ def plot_shrinkage(
     -------
     matplotlib.axes.Axes or matplotlib.figure.Figure
         The axes of one parameter, or the figure of several.
+
+    Examples
+    --------
+    >>> few = pb.DualEU("ce ~ lottery(high, p, low)", data.query("id <= 8"), subject="id")
+    >>> ax = pb.plot_shrinkage(few.replace(pooling="none").fit(seed=1), few.fit(seed=1), "gamma")
     """
     first, second = inference_of(unpooled), inference_of(pooled)
     alone, together = first.subjects().align(second.subjects(), join="inner", axis=0)
@@ -108,15 +118,18 @@ def plot_shrinkage(
         )
     if set(first.model.parameters.unpooled) < set(second.model.parameters.unpooled):
         raise ValueError("Give the fit without pooling first, and the partially pooled one second.")
-    painters = [partial(_shrinkage, alone[name], together[name]) for name in pick(_VARYING, names, common)]
+    painters = [partial(_shrinkage, alone, together, name) for name in pick(_VARYING, names, common)]
     return canvas.one_or_many(painters, ax, (2.9, 3.6))
 
 
-def _shrinkage(alone: pd.Series, together: pd.Series, ax: Axes | None) -> Axes:
+def _shrinkage(unpooled: pd.DataFrame, pooled: pd.DataFrame, name: str, ax: Axes | None) -> Axes:
+    parts = [of_subjects(table, name) for table in (unpooled, pooled)]
+    point = centre(pd.concat(parts))
+    alone, together = (part[point] for part in parts)
     ax = canvas.panel(ax, (4, 3.8))
     canvas.bundle(ax, np.array([0, 1]), np.column_stack([alone, together]))
     for place, means in enumerate((alone, together)):
         canvas.dots(ax, np.full(len(means), place), means, style=1 - place, markersize=4.5)
     ax.set_xticks([0, 1], ["No pooling", "Partial pooling"])
     ax.set_xlim(-0.25, 1.25)
-    return canvas.finish(ax, str(alone.name), y="Posterior mean")
+    return canvas.finish(ax, name, y=f"Posterior {point}")

@@ -1,14 +1,18 @@
 """Fits side by side, for a paper."""
 
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from prefbayes.core.clustering import subject_count
 from prefbayes.core.diagnostics import sampling_problems
+from prefbayes.core.files import write_atomically
 from prefbayes.core.inference import Fitted, Inference, inference_of
+from prefbayes.draws import centre
 from prefbayes.messages import choose, pick
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -45,7 +49,11 @@ class Table(pd.DataFrame):
         if escape:
             frame = frame.map(lambda cell: re.sub(r"(?<![\w.])-(?=\d)", "$-$", _latex(cell)))
             frame = frame.rename(index=_latex, columns=_latex)
-        return frame.to_latex(buf, escape=False, **{"column_format": "l" + "c" * frame.shape[1]} | options)
+        options = {"column_format": "l" + "c" * frame.shape[1], "escape": False} | options
+        if not isinstance(buf, str | os.PathLike):
+            return frame.to_latex(buf, **options)
+        encoding = options.pop("encoding", None) or "utf-8"
+        return write_atomically(frame.to_latex(**options).encode(encoding), buf)
 
 
 def table(
@@ -74,20 +82,29 @@ def table(
     Returns
     -------
     pandas.DataFrame
-        Of text, ending with the counts of rows and subjects, and with a warning under any fit that
-        failed its checks. Its ``to_latex()`` escapes every name.
+        Of text, ending with the counts of rows and subjects, what any fit is clustered by, and a warning
+        under any that failed its checks. If a mean would lie outside its own interval, the table shows
+        medians and says so. Its ``to_latex()`` escapes every name.
+
+    Examples
+    --------
+    >>> latex = pb.table({"RDU": fit}, uncertainty="interval").to_latex()
     """
     pattern = choose(
-        "uncertainty", uncertainty, {"sd": "{mean} ({sd})", "interval": "{mean} [{lower}, {upper}]"}
+        "uncertainty", uncertainty, {"sd": "{point} ({sd})", "interval": "{point} [{lower}, {upper}]"}
     )
     if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fitted) for fit in fits.values()):
         raise ValueError("table takes a dict of fits, as in {'EU': fit, 'RDU': other}.")
     inferences = {label: inference_of(fit) for label, fit in fits.items()}
     summaries = {label: each.summary(prob=prob) for label, each in inferences.items()}
-    cells = {c: {n: _cell(pattern, row, digits) for n, row in s.iterrows()} for c, s in summaries.items()}
-    known = list(dict.fromkeys(name for column in cells.values() for name in column))
-    wanted = pick("parameter", names, known)
-    footer = pd.DataFrame({label: _footer(each) for label, each in inferences.items()}).dropna(how="all")
+    wanted = pick("parameter", names, list(dict.fromkeys(n for s in summaries.values() for n in s.index)))
+    # One kind of estimate throughout, or the columns couldn't be compared.
+    point = centre(pd.concat(s[s.index.isin(wanted)] for s in summaries.values()))
+    rows = {label: each.assign(point=each[point]).iterrows() for label, each in summaries.items()}
+    cells = {label: {name: _cell(pattern, row, digits) for name, row in each} for label, each in rows.items()}
+    footer = pd.DataFrame({label: _footer(each, point) for label, each in inferences.items()}).dropna(
+        how="all"
+    )
     return Table(pd.concat([pd.DataFrame(cells).reindex(wanted), footer]).fillna(""))
 
 
@@ -98,11 +115,13 @@ def _cell(pattern: str, estimate: pd.Series, digits: int | None) -> str:
     return pattern.format(**{key: f"{value:z.{digits}f}" for key, value in estimate.items()})
 
 
-def _footer(fit: Inference) -> dict[str, str | None]:
+def _footer(fit: Inference, point: str) -> dict[str, str | None]:
     model = fit.model
     warning = "prior only" if fit.settings.prior_only else "not converged" if sampling_problems(fit) else None
     return {
         "Observations": f"{len(model.data):,}",
-        "Subjects": f"{model.data[model.subject].nunique():,}" if model.subject else None,
+        "Subjects": f"{subject_count(model):,}" if model.subject else None,
+        "Clustered by": model.subject if fit.is_clustered else None,
+        "Estimate": None if point == "mean" else point,
         "Warning": warning,
     }

@@ -4,13 +4,18 @@ import textwrap
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
+from prefbayes.core.clustering import subject_count
 from prefbayes.core.definition import Definition
 from prefbayes.core.diagnostics import sampling_problems, transitions
-from prefbayes.core.inference import Inference
+from prefbayes.core.inference import Inference, wants_clusters
+from prefbayes.draws import strays
 from prefbayes.messages import count
 
 _METHODS = {"nuts": "NUTS", "gibbs": "Gibbs sampling", "metropolis": "independence Metropolis-Hastings"}
+_FEW_SUBJECTS = 15
+_STRAYS = "A mean that a long tail has dragged outside its own interval is left blank. Use the median."
 
 
 def formula(model: Definition) -> str:
@@ -22,7 +27,7 @@ def rows_used(model: Definition) -> str:
     """Count a model's rows and subjects."""
     words = count(len(model.data), "row")
     if model.subject:
-        words += f" from {count(model.data[model.subject].nunique(), 'subject')}"
+        words += f" from {count(subject_count(model), 'subject')}"
     if dropped := len(model.table) - len(model.data):
         words += f" ({dropped:,} more dropped for gaps)"
     return words if model.has_answers else f"{words}, without answers"
@@ -35,6 +40,53 @@ def sampling(fit: Inference) -> str:
     thin = int(np.max(fit.statistics.get("thin", 1)))
     draws = count(settings.draws, "draw") + f" (one in {thin} kept)" * (thin > 1)
     return f"{count(settings.chains, 'chain')} of {draws} {source}, seed {settings.seed}"
+
+
+def unclustered(fit: Inference) -> str:
+    """Say so if a fit should have been clustered, and could not be."""
+    if fit.is_clustered or not wants_clusters(fit.model, fit.settings):
+        return ""
+    return (
+        "The uncertainty could not be clustered by subject, as some draws are too extreme, so the intervals "
+        "may be too narrow. Try priors that rule out extreme values, or give the subjects effects."
+    )
+
+
+def notes(fit: Inference) -> list[str]:
+    """List what bears on the reading of a fit's estimates, and then its model's notes."""
+    lines = [unclustered(fit), _STRAYS * bool(_stray_means(fit).to_numpy().any())]
+    if fit.is_clustered:
+        size = subject_count(fit.model)
+        lines.append(
+            f"Uncertainty is clustered by subject ({fit.model.subject}), as the model draws no effects "
+            "for them from a population. fit(clustered=False) gives the plain posterior."
+            + f" With only {size} subjects the intervals are wide, and rough."
+            * (size < _FEW_SUBJECTS)
+        )
+    return [*filter(None, lines), *fit.model.notes]
+
+
+def estimates(fit: Inference) -> pd.DataFrame:
+    """Give the summary to print, without any mean that lies outside its own interval."""
+    table = fit.summary()
+    return table.assign(mean=table["mean"].mask(strays(table)))
+
+
+def subjects(fit: Inference) -> pd.DataFrame:
+    """Give the table of subjects to print, likewise."""
+    table = fit.subjects()
+    return table.assign(**{n: table[n].mask(strays(of_subjects(table, n))) for n in fit.model.by_subject[0]})
+
+
+def of_subjects(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Pick one parameter from a table of subjects, under a summary's headings."""
+    return pd.DataFrame(
+        {"mean": table[name]} | {s: table[f"{name}_{s}"] for s in ("lower", "upper", "median")}
+    )
+
+
+def _stray_means(fit: Inference) -> pd.DataFrame:
+    return (estimates(fit)[["mean"]] if fit.population else subjects(fit)).isna()
 
 
 def methods(fit: Inference) -> str:
@@ -61,6 +113,12 @@ def methods(fit: Inference) -> str:
             f"{r_hat}the smallest bulk effective sample size was {checks['ess_bulk'].min():,.0f}.",
             *([f"{count(transitions(fit)[0], 'transition')} diverged."] if settings.method == "nuts" else []),
         ]
+    if fit.is_clustered:
+        sentences.append(
+            "Uncertainty was clustered by subject: the draws were stretched, on the unconstrained scale, to "
+            "the covariance of the infinitesimal jackknife (Giordano and Broderick 2023) with a small-sample "
+            "correction, and no direction was narrowed."
+        )
     return " ".join(sentences)
 
 
@@ -76,13 +134,15 @@ def fit_text(fit: Inference) -> str:
     """Write a fit's estimates, and any reason to doubt them."""
     heading = f"{fit.model.title}: {formula(fit.model)}\n{rows_used(fit.model)}; {sampling(fit)}"
     if fit.population:
-        table = fit.summary().to_string(
-            float_format=number, formatters=dict.fromkeys(["ess_bulk", "ess_tail"], "{:.0f}".format)
+        table = estimates(fit).to_string(
+            float_format=number,
+            na_rep="",
+            formatters=dict.fromkeys(["ess_bulk", "ess_tail"], "{:.0f}".format),
         )
     else:
-        table = fit.subjects().to_string(float_format=number, max_rows=20, max_cols=12)
+        table = subjects(fit).to_string(float_format=number, na_rep="", max_rows=20, max_cols=12)
     warnings = _bullets("Don't trust this fit yet", sampling_problems(fit))
-    return "\n\n".join([heading, table, *fit.findings, *warnings, *_bullets("Notes", fit.model.notes)])
+    return "\n\n".join([heading, table, *fit.findings, *warnings, *_bullets("Notes", notes(fit))])
 
 
 def number(value: float) -> str:

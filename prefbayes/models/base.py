@@ -10,7 +10,7 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
-from prefbayes.core import diagnostics, prediction
+from prefbayes.core import diagnostics, ids, prediction
 from prefbayes.core.definition import Definition
 from prefbayes.core.inference import Inference, infer, inference_of, prior_draws, read_settings
 from prefbayes.core.recipes import Recipe
@@ -125,6 +125,7 @@ class Model:
         cores: int | None = None,
         method: str = "nuts",
         prior_only: bool = False,
+        clustered: bool = True,
         progressbar: bool = True,
         **options: Any,
     ) -> Fit[Self]:
@@ -142,6 +143,10 @@ class Model:
             Only some regressions have the last two.
         prior_only : bool
             Ignore the answers, and draw from the prior.
+        clustered : bool
+            Where the model has ``subject=`` but draws no effects for its subjects from a population, widen
+            the posterior to allow for each one's repeated answers. False gives the plain posterior, in
+            which every row is independent evidence.
         progressbar : bool
         **options
             For NUTS, ``target_accept`` (by default chosen in warm-up), ``max_treedepth`` (10)
@@ -153,11 +158,19 @@ class Model:
         >>> model.fit(seed=1).diagnose().ok
         True
         """
-        options |= {"draws": draws, "tune": tune, "chains": chains, "cores": cores}
+        options |= {"draws": draws, "tune": tune, "chains": chains, "cores": cores, "clustered": clustered}
         options |= {"seed": seed, "method": method, "prior_only": prior_only, "progressbar": progressbar}
         fit = as_fit(infer(self._definition, read_settings(self._definition, **options)))
         if problems := diagnostics.sampling_problems(inference_of(fit)):
             warn(" ".join(["Don't trust this fit yet.", *problems]))
+        if doubt := text.unclustered(inference_of(fit)):
+            warn(doubt)
+        if clustered and not prior_only and (column := ids.unnamed(self._definition)):
+            warn(
+                f"{column!r} seems to hold subjects' ids, but the model takes every row as independent, so "
+                f"its intervals may be far too narrow. Give it subject={column!r}; or, if the rows are "
+                "independent, use fit(clustered=False)."
+            )
         return fit
 
     def prior_predictive(self, draws: int = 500, *, seed: int | None = None) -> xr.DataTree:

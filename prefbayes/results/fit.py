@@ -1,7 +1,7 @@
 """The one result type."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,24 +13,25 @@ import xarray as xr
 
 from prefbayes.core import diagnostics, prediction
 from prefbayes.core.definition import Defined, definition_of
-from prefbayes.core.implications import Implications
 from prefbayes.core.inference import Inference
 from prefbayes.display import text
 from prefbayes.draws import describe
 from prefbayes.results import batch, hypotheses, scores, sensitivity, storage
 from prefbayes.results.hypotheses import Hypothesis, Rope, Setting
+from prefbayes.results.measures import Measures
 from prefbayes.sampling.settings import Settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit[M: Defined]:
+class Fit[M: Defined](Measures):
     """A model with its posterior draws. Every model and sampler returns one.
 
     Attributes
     ----------
     model : Model
     idata : xarray.DataTree
-        ArviZ's groups ``posterior``, ``sample_stats`` and ``observed_data``.
+        ArviZ's groups ``posterior``, ``sample_stats`` and ``observed_data``. Where ``posterior`` is
+        clustered by subject, ``plain_posterior`` has the sampler's own draws.
     settings : Settings
         The arguments of the fit, the seed among them.
     versions : dict
@@ -94,24 +95,50 @@ class Fit[M: Defined]:
         Returns
         -------
         pandas.DataFrame
-            Indexed by name: ``mean``, ``sd``, ``lower``, ``upper``, ``ess_bulk``, ``ess_tail``,
-            ``r_hat`` and ``mcse_mean``.
+            Indexed by name: ``mean``, ``sd``, ``lower``, ``upper``, ``median``, ``ess_bulk``,
+            ``ess_tail``, ``r_hat`` and ``mcse_mean``.
+
+        Examples
+        --------
+        >>> fit.summary(["gamma"], prob=0.9).index.tolist()
+        ['gamma']
         """
         return self._inference.summary(names, prob)
 
     def subjects(self, *, prob: float = 0.95) -> pd.DataFrame:
         """Tabulate each subject's parameters, on the natural scale.
 
+        Parameters
+        ----------
+        prob : float
+            The probability in the equal-tailed interval.
+
         Returns
         -------
         pandas.DataFrame
             Indexed by the user's ids. Posterior means stand under the parameters' own names, and are
-            followed by ``_sd``, ``_lower`` and ``_upper`` columns.
+            followed by ``_posterior_sd``, ``_lower``, ``_upper`` and ``_median`` columns.
+
+        Examples
+        --------
+        >>> each = model.replace(data=data.query("id <= 8"), subject="id", pooling="none")
+        >>> people = each.fit(seed=1).subjects()[["gamma", "gamma_lower", "gamma_upper"]]
         """
         return self._inference.subjects(prob)
 
     def diagnose(self) -> diagnostics.Diagnosis:
-        """Check R-hat, ESS, divergences, tree depth, E-BFMI and what the data added to each prior."""
+        """Check R-hat, ESS, divergences, tree depth, E-BFMI and what the data added to each prior.
+
+        Returns
+        -------
+        Diagnosis
+            It prints its verdict, and has ``ok``, ``problems``, ``notes`` and ``table``.
+
+        Examples
+        --------
+        >>> fit.diagnose().ok
+        True
+        """
         return diagnostics.diagnose(self._inference)
 
     def predict(
@@ -143,29 +170,91 @@ class Fit[M: Defined]:
         Returns
         -------
         pandas.DataFrame
-            On the input's index: ``mean``, ``sd``, ``lower`` and ``upper``, or for ``"values"`` those
-            of each quantity. A row with gaps gets gaps.
+            On the input's index: ``mean``, ``sd``, ``lower``, ``upper`` and ``median``, or for
+            ``"values"`` those of each quantity. A row with gaps gets gaps.
+
+        Examples
+        --------
+        >>> fit.predict(pd.DataFrame({"high": [100], "p": [0.1], "low": [0]}), kind="answer").shape
+        (1, 5)
         """
         seed = self.settings.seed if seed is None else seed
         return prediction.predict(self._inference, data, subjects, kind, prob, seed)
 
     def r2(self, *, prob: float = 0.95) -> pd.Series:
-        """Give the Bayesian R-squared: its ``mean``, ``sd``, ``lower`` and ``upper``.
+        """Give the Bayesian R-squared.
 
         Each draw's value is the variance of the fitted means, over that plus the residuals' variance.
+
+        Parameters
+        ----------
+        prob : float
+            The probability in the equal-tailed interval.
+
+        Returns
+        -------
+        pandas.Series
+            ``mean``, ``sd``, ``lower``, ``upper`` and ``median``.
+
+        Examples
+        --------
+        >>> explained = fit.r2()["mean"]
         """
         return pd.Series(describe(prediction.r_squared(self._inference), prob), name="r2", dtype=float)
 
     def marginal_effects(self, *, discrete: bool = True, prob: float = 0.95) -> pd.DataFrame:
-        """Average each predictor's effect on the expected answer; see `Regression.marginal_effects`."""
+        """Average each predictor's effect on a regression's expected answer, over the rows used.
+
+        Parameters
+        ----------
+        discrete : bool
+            For a column of 0s and 1s, give the change from 0 to 1 in place of the slope.
+        prob : float
+            The probability in the equal-tailed interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By column or level: ``mean``, ``sd``, ``lower``, ``upper`` and ``median``, and the kind
+            of ``effect``.
+
+        Examples
+        --------
+        >>> line = pb.Regression("ce ~ p * high", data, subject="id").fit(method="gibbs", seed=1)
+        >>> line.marginal_effects().index.tolist()
+        ['p', 'high']
+        """
         return self._inference.model.marginal_effects(self.draws, discrete, prob)
 
     def log_likelihood(self) -> xr.DataArray:
-        """Compute the log-likelihood of every row used under every draw. `loo` needs far less memory."""
+        """Compute the log-likelihood of every row used under every draw. `loo` needs far less memory.
+
+        Returns
+        -------
+        xarray.DataArray
+            By ``chain``, ``draw`` and ``row``. In a clustered fit it is under the plain draws.
+
+        Examples
+        --------
+        >>> fit.log_likelihood().dims
+        ('chain', 'draw', 'row')
+        """
         return prediction.log_likelihood(self._inference)
 
     def to_arviz(self) -> xr.DataTree:
-        """Return ``idata`` with the groups ``log_likelihood`` and ``posterior_predictive`` added."""
+        """Gather all that ArviZ's functions need.
+
+        Returns
+        -------
+        xarray.DataTree
+            ``idata`` with the groups ``log_likelihood`` and ``posterior_predictive`` added. In a clustered
+            fit the log-likelihood belongs to the draws in ``plain_posterior``.
+
+        Examples
+        --------
+        >>> "log_likelihood" in fit.to_arviz().children
+        True
+        """
         predictive = prediction.predictive_dataset(self._inference)
         added = {"log_likelihood": self.log_likelihood().to_dataset(), "posterior_predictive": predictive}
         return xr.DataTree.from_dict(self.idata.to_dict() | added)
@@ -186,13 +275,27 @@ class Fit[M: Defined]:
         -------
         Score
             With ``elpd``, ``se``, ``p``, ``pointwise`` and ``pareto_k``, for the response as the
-            formula writes it.
+            formula writes it. ``se`` takes the rows as independent; `compare` clusters it by subject.
+
+        Examples
+        --------
+        >>> elpd = fit.loo().elpd
         """
         pool = batch.JobPool(executor, store, progressbar=self.settings.progressbar)
         return scores.loo(self._inference, refit, pool)
 
     def waic(self) -> scores.Score:
-        """Compute WAIC, on the scale of `loo`."""
+        """Compute WAIC, on the scale of `loo`.
+
+        Returns
+        -------
+        Score
+            With ``elpd``, ``se``, ``p`` and ``pointwise``.
+
+        Examples
+        --------
+        >>> elpd = fit.waic().elpd
+        """
         return scores.waic(self._inference)
 
     def sensitivity(self) -> pd.DataFrame:
@@ -201,8 +304,15 @@ class Fit[M: Defined]:
         Returns
         -------
         pandas.DataFrame
-            For each parameter, its sensitivity to the top-level ``prior`` and to the ``likelihood``
-            (0.05 and above counts), and a ``verdict`` in words.
+            For each parameter, its sensitivity to the top-level ``prior`` and to the ``likelihood``; with
+            subject or group effects also to the likelihood with those ``integrated`` out, which the verdict
+            then uses. A figure counts from 0.05 up, if it clears the Monte Carlo noise in its ``_noise``
+            column. The ``verdict``, in words, also names any bound of a prior that cuts the posterior.
+
+        Examples
+        --------
+        >>> fit.sensitivity().loc["gamma", "verdict"]
+        'not sensitive to the prior'
         """
         return sensitivity.power_scale(self._inference)
 
@@ -217,91 +327,120 @@ class Fit[M: Defined]:
             as in the summary: ``"I(age ** 2) < 0"``. A bare quantity is tested against 0.
         rope : (float, float), optional
             A region of practical equivalence for the quantity, to get the mass below, inside and above it.
+
+        Returns
+        -------
+        Hypothesis
+
+        Examples
+        --------
+        >>> fit.hypothesis("gamma < 1").probability
+        1.0
+        >>> near_linear = fit.hypothesis("rho", rope=(0.9, 1.1)).inside
         """
         return hypotheses.of_fit(self._inference, text, rope)
 
     def contrast(self, name: str, a: Setting, b: Setting, *, rope: Rope | None = None) -> Hypothesis:
-        """Compare two conditions on the natural scale: ``fit.contrast("lambda", {"cond": 1}, {"cond": 0})``.
+        """Compare a parameter, or the expected answer, between two conditions.
 
         Parameters
         ----------
         name : str
-            A decision model's parameter, for the median subject at the means of other covariates; or
-            any model's response, averaged over the rows used.
+            A decision model's parameter, on its natural scale, for the median subject at the means of other
+            covariates. Or any model's response, averaged over the rows used, on the scale that the formula
+            gives it: for ``log(wage) ~ ...`` the contrast is in logs, and is labelled so.
         a, b : dict
             The value of each covariate in the two conditions. The result is ``a`` less ``b``.
         rope : (float, float), optional
+            A region of practical equivalence, to get the mass below, inside and above it.
+
+        Returns
+        -------
+        Hypothesis
+
+        Examples
+        --------
+        >>> line = pb.Regression("ce ~ p * high", data, subject="id").fit(method="gibbs", seed=1)
+        >>> gap = line.contrast("ce", {"p": 0.9}, {"p": 0.1}).estimate
         """
         return hypotheses.contrast(self._inference, name, a, b, rope)
 
     def difference(self, other: "Fit[Any]", quantity: str, *, rope: Rope | None = None) -> Hypothesis:
-        """Subtract from a parameter, or an expression, its value in a fit to separate data."""
-        return hypotheses.difference(self._inference, other._inference, quantity, rope)
-
-    def discount_factor(
-        self, delay: float, *, by: str | None = None, at: Setting | None = None, prob: float = 0.95
-    ) -> pd.DataFrame:
-        """Estimate D(delay), the delay being in the unit of the data.
+        """Subtract from a parameter, or an expression, its value in a fit to separate data.
 
         Parameters
         ----------
-        delay : float
-        by : {"typical", "subject"}, optional
-            For the median subject, or for each. By default the former, if the model has one.
-        at : dict, optional
-            The typical subject's covariates. By default their means.
-        prob : float
+        other : Fit
+            Its posterior is taken to be independent of this one.
+        quantity : str
+            Such as ``"gamma"`` or ``"log(delta)"``.
+        rope : (float, float), optional
+            A region of practical equivalence, to get the mass below, inside and above it.
 
         Returns
         -------
-        pandas.DataFrame
-            ``mean``, ``sd``, ``lower`` and ``upper``, in one row or one for each subject.
+        Hypothesis
+
+        Examples
+        --------
+        >>> women, men = (model.replace(data=data[data.female == f]).fit(seed=f) for f in (1, 0))
+        >>> gap = women.difference(men, "gamma").estimate
         """
-        return self._derive(lambda model, values: model.discount_factor(delay, values), by, at, prob)
-
-    def half_life(
-        self, *, by: str | None = None, at: Setting | None = None, prob: float = 0.95
-    ) -> pd.DataFrame:
-        """Estimate the delay at which the discount factor falls to a half. See `discount_factor`."""
-        return self._derive(Implications.half_life, by, at, prob)
-
-    def equivalent(
-        self, option: str, *, by: str | None = None, at: Setting | None = None, prob: float = 0.95
-    ) -> pd.DataFrame:
-        """Estimate the certainty or present equivalent of ``"lottery(100, 0.1)"`` or ``"payment(9, 30)"``.
-
-        The other arguments are those of `discount_factor`.
-        """
-        return self._derive(lambda model, values: model.equivalent(option, values)[0], by, at, prob)
-
-    def risk_premium(
-        self, lottery: str, *, by: str | None = None, at: Setting | None = None, prob: float = 0.95
-    ) -> pd.DataFrame:
-        """Estimate a lottery's expected value less its certainty equivalent. See `equivalent`."""
-        return self._derive(lambda model, values: model.risk_premium(lottery, values), by, at, prob)
-
-    def share(self, condition: str, *, prob: float = 0.95) -> pd.Series:
-        """Estimate the share of the subjects who meet a condition: ``"beta < 1"`` for the present-biased."""
-        shares = self._inference.model.implications.share(condition, self.draws)
-        return pd.Series(describe(shares, prob), name=condition, dtype=float)
+        return hypotheses.difference(self._inference, other._inference, quantity, rope)
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """Draw the natural overview of the fit, or the plot that ``kind`` names."""
+        """Draw the natural overview of the fit, or the plot that ``kind`` names.
+
+        Parameters
+        ----------
+        kind : str, optional
+            Curves: ``"weighting"``, ``"loss_weighting"``, ``"utility"``, ``"discount"``, ``"effect"``.
+            Checks: ``"predicted"``, ``"predictive"``, ``"prior_predictive"``, ``"trace"``, ``"pairs"``.
+            Parameters: ``"estimates"``, ``"posterior"``, ``"prior_posterior"``.
+            People: ``"subjects"``, ``"scatter"``. By default ``"overview"``.
+        **options
+            The kind's own. Most take ``ax`` and ``prob``, and plots of parameters take ``names``. A theory's
+            curves take ``by``, ``at``, ``subjects``, ``draws``, ``points`` and ``individuals``.
+
+        Returns
+        -------
+        matplotlib.axes.Axes or matplotlib.figure.Figure
+            The axes of one panel, or the figure of several.
+
+        Examples
+        --------
+        >>> ax = fit.plot("weighting", prob=0.9)
+        """
         from prefbayes.display import plots
 
         return plots.plot_fit(self._inference, kind, **options)
 
     def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page: methods, estimates, diagnostics, notes and plots."""
+        """Write one self-contained HTML page: methods, estimates, diagnostics, notes and plots.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is there is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> fit.report("fit.html")
+        """
         from prefbayes.display import html
 
         html.write_report(self._inference, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit, with the columns that it used, to one netCDF file that `load` and ArviZ read."""
-        storage.write(storage.fit_tree(self._inference), path)
+        """Write the fit, with the columns that it used, to one netCDF file that `load` and ArviZ read.
 
-    def _derive(self, quantity: Callable, by: str | None, at: Setting | None, prob: float) -> pd.DataFrame:
-        implications = self._inference.model.implications
-        values, people = implications.people(self.draws, by, at)
-        return pd.DataFrame(describe(quantity(implications, values), prob), index=people)
+        Parameters
+        ----------
+        path : str or path
+            A file that is there is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> fit.save("fit.nc")
+        """
+        storage.write(storage.fit_tree(self._inference), path)

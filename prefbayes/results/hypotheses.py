@@ -12,7 +12,7 @@ import pandas as pd
 from prefbayes.core import prediction
 from prefbayes.core.inference import Inference
 from prefbayes.display.text import number
-from prefbayes.draws import describe
+from prefbayes.draws import centre, describe
 from prefbayes.inputs.expressions import Expression, parse_tree, unparse
 from prefbayes.messages import listing, unknown
 
@@ -54,7 +54,7 @@ class Hypothesis:
 
     @property
     def estimate(self) -> pd.Series:
-        """The quantity's ``mean``, ``sd``, and 95% interval from ``lower`` to ``upper``."""
+        """The quantity's ``mean``, ``sd``, 95% interval from ``lower`` to ``upper``, and ``median``."""
         if self.draws is None:
             raise ValueError(f"{self.text!r} is a compound statement, which has no one quantity to estimate.")
         return pd.Series(describe(self.draws), name=self.quantity, dtype=float)
@@ -66,8 +66,9 @@ class Hypothesis:
         if self.rope:
             lines.append(f"Below the ROPE {self.below:.3f}, inside {self.inside:.3f}, above {self.above:.3f}")
         if self.draws is not None:
-            mean, _, lower, upper = map(number, self.estimate)
-            lines.append(f"{self.quantity}: mean {mean}, 95% interval {lower} to {upper}")
+            point = centre(estimate := self.estimate)
+            value, lower, upper = map(number, estimate[[point, "lower", "upper"]])
+            lines.append(f"{self.quantity}: {point} {value}, 95% interval {lower} to {upper}")
         return "\n".join([*lines, *self.notes])
 
     def plot(self, **options: Any) -> Any:
@@ -209,13 +210,14 @@ def of_fit(fit: Inference, text: str, rope: Rope | None) -> Hypothesis:
 
 
 def contrast(fit: Inference, name: str, a: Setting, b: Setting, rope: Rope | None) -> Hypothesis:
-    """Compare a quantity between two settings of the covariates, on its natural scale."""
-    labels = [f"{name}({', '.join(f'{column} = {value}' for column, value in at.items())})" for at in (a, b)]
+    """Compare a quantity between two settings of the covariates, and label it with its scale."""
     model, outcome = fit.model, fit.model.outcome
     if name in (outcome.label, *outcome.columns):
+        name = outcome.label  # Asked for wage, a regression of log(wage) answers in logs.
         first, second = (prediction.average_answer(model, fit.draws, at) for at in (a, b))
     else:
         first, second = (model.parameter_given(fit.draws, name, at) for at in (a, b))
+    labels = [f"{name}({', '.join(f'{column} = {value}' for column, value in at.items())})" for at in (a, b)]
     return of_quantity(" - ".join(labels), first - second, rope)
 
 

@@ -97,7 +97,8 @@ def _require_posterior(fit: Inference) -> None:
 
 def _pointwise(fit: Inference, statistics: Callable[[np.ndarray], tuple[np.ndarray, ...]]) -> list[pd.Series]:
     first, copies = kinds_of_row(fit)
-    table = np.hstack([statistics(part) for part in prediction.log_likelihoods(fit.model, fit.draws, first)])
+    parts = prediction.log_likelihoods(fit.model, fit.plain.draws, first)
+    table = np.hstack([statistics(part) for part in parts])
     return [pd.Series(column[copies], fit.model.data.index) for column in table]
 
 
@@ -157,7 +158,7 @@ def _refitted(fit: Inference, score: Score, pool: batch.JobPool, name: str) -> S
 
 def _without_row(model: Definition, settings: Settings, row: int, fitter: batch.Fitter) -> tuple[float, bool]:
     """Return a row's elpd under a fit that hasn't seen it, and whether that fit converged."""
-    fit = fitter(model.without_rows([row]), settings)
+    fit = fitter(model.without_rows([row]), replace(settings, clustered=False))
     response = model.response(fit.draws, model.data.iloc[[row]], KNOWN)
     (elpd,) = log_mean_exp(response.log_likelihood(model.outcome.answers[[row]]))
     return float(elpd), not diagnostics.sampling_problems(fit)

@@ -42,6 +42,7 @@ def power_scale(fit: Inference) -> pd.DataFrame:
     """Measure each reported parameter's sensitivity; see `Fit.sensitivity`."""
     if fit.settings.prior_only:
         raise ValueError("This fit ignored the answers, so it is all prior. Fit it without prior_only.")
+    fit = fit.plain
     named = fit.population or fit.scalars(fit.model.by_subject[0])
     values = pd.DataFrame({name: draws.ravel() for name, draws in named.items()})
     return _table(values, _priors(fit), _log_likelihood(fit), has_groups=bool(fit.model.graph.effects))

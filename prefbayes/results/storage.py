@@ -2,8 +2,6 @@
 
 import json
 import os
-import shutil
-import uuid
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -15,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from prefbayes.core.definition import Definition
+from prefbayes.core.files import write_atomically
 from prefbayes.core.inference import Inference
 from prefbayes.core.recipes import Recipe
 from prefbayes.parameters.groups import KNOWN
@@ -78,22 +77,8 @@ def spec_of(saved: xr.DataTree) -> dict[str, Any]:
 
 def write(saved: xr.DataTree, path: str | os.PathLike[str]) -> None:
     """Write a tree, so that the path holds either the old file or the whole new one."""
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Can't save {path}: there is no folder {target.parent}.")
-    draft = target.with_name(f".prefbayes-{uuid.uuid4().hex}.tmp")
     saved.attrs[_CRC] = _crc(saved)
-    content = saved.to_netcdf(engine="h5netcdf")
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.is_file():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_atomically(saved.to_netcdf(engine="h5netcdf"), path)
 
 
 def read(path: str | os.PathLike[str]) -> xr.DataTree:
@@ -175,7 +160,8 @@ def fit_from_tree(saved: xr.DataTree, model: Definition) -> Inference:
     """Join saved draws to their model."""
     spec = spec_of(saved)
     groups = {name: group.to_dataset() for name, group in saved.children.items() if name != "table"}
-    return Inference(model, xr.DataTree.from_dict(groups), Settings(**spec["settings"]), spec["versions"])
+    settings = Settings(**{"clustered": False} | spec["settings"])  # Format 1 had only the plain posterior.
+    return Inference(model, xr.DataTree.from_dict(groups), settings, spec["versions"])
 
 
 def _plain(value: Any) -> Any:

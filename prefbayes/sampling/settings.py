@@ -22,6 +22,7 @@ class Settings:
     prior_only: bool = False
     progressbar: bool = True
     options: Mapping[str, Any] = field(default_factory=dict)
+    clustered: bool = True
 
     def __post_init__(self) -> None:
         for name, least in {"seed": 0, "draws": 4, "tune": 0, "chains": 1, "cores": 1}.items():
@@ -29,6 +30,10 @@ class Settings:
             if not isinstance(value, Integral) or int(value) < least:
                 raise ValueError(f"{name}= takes a whole number of at least {least}, not {value!r}.")
             object.__setattr__(self, name, int(value))
+        if not isinstance(self.clustered, bool | np.bool_):
+            raise ValueError(
+                f"clustered= is True or False, not {self.clustered!r}. subject= names the clusters."
+            )
 
     def arguments(self) -> dict[str, Any]:
         """Write the settings as the arguments of ``Model.fit``, leaving the cores to the machine."""

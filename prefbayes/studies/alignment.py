@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prefbayes.core.definition import Definition
+from prefbayes.inputs import spelling
 from prefbayes.inputs.distinct import distinct, distinct_rows
 from prefbayes.messages import name_rows
 
@@ -92,12 +93,17 @@ def _mixed(keys: np.ndarray, model: Definition) -> np.ndarray:
 
 
 def _stacked(first: pd.DataFrame, second: pd.DataFrame, columns: Iterable[str]) -> list[np.ndarray]:
-    """Stack columns of two tables, so that 1, 1.0 and "1" are equal."""
+    """Stack columns of two tables, so that 1, 1.0 and "1" are equal, and so are "S1" and "s1"."""
 
     def comparable(both: pd.Series) -> np.ndarray:
         numbers = pd.to_numeric(both, errors="coerce")
         if numbers.count() == both.count():
             return numbers.to_numpy(float, na_value=np.nan)
-        return both.astype(str).str.strip().to_numpy()
+        try:
+            codes, labels = both.factorize()
+        except TypeError:  # an unused column may hold lists
+            codes, labels = both.astype(str).factorize()
+        keys = pd.Index([spelling.key(label) for label in labels]).factorize()[0]
+        return np.append(keys, -1)[codes]
 
     return [comparable(pd.concat([first[column], second[column]])) for column in columns]

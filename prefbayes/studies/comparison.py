@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -10,11 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import special
 
+from prefbayes.core.ids import unnamed
 from prefbayes.core.inference import Inference, inference_of
 from prefbayes.inputs import table
 from prefbayes.inputs.distinct import distinct
-from prefbayes.messages import choose, listing, warn
+from prefbayes.messages import choose, listing, quiet, warn
 from prefbayes.results import batch, scores
 from prefbayes.results.fit import Fit
 from prefbayes.results.scores import QUESTIONS, Score
@@ -34,6 +37,7 @@ def compare(
     refit: bool = False,
     folds: int = 5,
     subject: str | None = None,
+    clustered: bool = True,
     seed: int = 0,
     executor: Executor | None = None,
     store: batch.Store = None,
@@ -55,7 +59,10 @@ def compare(
     folds : int
         With ``by="subject"``, the number of groups into which subjects are dealt.
     subject : str, optional
-        With ``by="subject"``, the column of ids, if no model has one.
+        The column of ids, if no model has one.
+    clustered : bool
+        With ``by="row"``, cluster ``se``, ``dse`` and ``p_worse`` by subject. False takes the rows as
+        independent, as ArviZ does.
     seed : int
         For dealing the subjects. Each refit keeps the settings of its own fit.
     executor, store, progressbar
@@ -65,6 +72,13 @@ def compare(
     -------
     pandas.DataFrame
         ArviZ's table, best first and unrounded. The question heads its columns.
+
+    Examples
+    --------
+    >>> lines = {f: pb.Regression(f, data, subject="id") for f in ("ce ~ p * high", "ce ~ p + high")}
+    >>> fits = {name: line.fit(method="gibbs", draws=250, seed=1) for name, line in lines.items()}
+    >>> pb.compare(fits).index[0]
+    'ce ~ p * high'
     """
     question = choose("value of by=", by, QUESTIONS)
     if not isinstance(fits, Mapping) or len(fits) < 2 or not all(isinstance(f, Fit) for f in fits.values()):
@@ -73,11 +87,13 @@ def compare(
     first, reference = next(iter(inferences.items()))
     orders = {n: align(reference.model, f.model, f"{first!r} and {n!r}") for n, f in inferences.items()}
     pool = batch.JobPool(executor, store, progressbar=progressbar)
+    clusters = _clusters(inferences, orders, subject) if by == "row" and clustered else None
     if by == "row":
         results: Results = {n: _by_row(n, each, orders[n], refit, pool) for n, each in inferences.items()}
     else:
         results = _by_subject(inferences, orders, subject, folds, seed, pool)
-    ranked = _rank({name: score for name, score in results.items() if isinstance(score, Score)})
+    scored = {name: score for name, score in results.items() if isinstance(score, Score)}
+    ranked = _rank(scored) if clusters is None else _with_clustered_errors(_rank(scored), scored, clusters)
     if failed := batch.errors(results):
         warn(f"A refit failed for {listing(failed)}; see the column 'error'.")
         ranked = pd.concat([ranked, pd.DataFrame({"error": failed})])
@@ -104,18 +120,64 @@ def _by_subject(
     return {n: kfold.score(repr(n), fits[n], subjects[n], ids, d) for n, d in zip(fits, done, strict=True)}
 
 
-def _subjects(fits: Fits, orders: Orders, subject: str | None) -> tuple[np.ndarray, pd.Index]:
-    """Find each aligned row's subject, and check that the models and ``subject`` agree on who is who."""
+def _columns_of_ids(fits: Fits, subject: str | None) -> list[tuple[str, str]]:
+    """Pair each column that names subjects with a fit that holds it, ending with ``subject``."""
     columns = [(name, fit.model.subject) for name, fit in fits.items() if fit.model.subject]
     if subject:
         holders = [name for name, fit in fits.items() if subject in fit.model.recipe.source.columns]
         columns.append(((holders or list(fits))[0], subject))
-    found = []
-    for name, column in columns:
-        model = fits[name].model
-        source = model.table if column in model.table else model.recipe.source
+    return columns
+
+
+def _read_ids(fit: Inference, column: str, order: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    model = fit.model
+    source = model.table if column in model.table else model.recipe.source
+    with quiet() if column == model.subject else nullcontext():  # A model has said which spellings it merged.
         codes, ids = table.labels(table.select(source, [column])[model.used], column)
-        found.append((codes[orders[name]], ids))
+    return codes[order], ids
+
+
+def _clusters(fits: Fits, orders: Orders, subject: str | None) -> np.ndarray | None:
+    """Find each aligned row's subject, if there are several with repeated answers."""
+    if not (columns := _columns_of_ids(fits, subject)):
+        if column := next(filter(None, (unnamed(fit.model) for fit in fits.values())), None):
+            warn(
+                f"{column!r} seems to hold subjects' ids, but the comparison takes every row as independent, "
+                f"so its standard errors may be far too small. Give subject={column!r}, or clustered=False."
+            )
+        return None
+    # A regression's first grouping factor stands in for its subjects, but yields to a column that was named.
+    named = [(name, column) for name, column in columns if fits[name].model.recipe.options.get("subject")]
+    chosen = columns[-1:] if subject else named or columns
+    found = [(*_read_ids(fits[name], column, orders[name]), column) for name, column in chosen]
+    codes, ids, column = min(found, key=lambda each: len(each[1]))
+    if (codes < 0).any():
+        raise ValueError(f"{column!r} has gaps, and clustering needs each row's subject.")
+    if any(len(distinct(len(codes), codes, other)[0]) > len(own) for other, own, _ in found):
+        warn(f"The models have different subjects. Errors are clustered by {column!r}; subject= chooses.")
+    return codes if 1 < len(ids) < len(codes) else None
+
+
+def _with_clustered_errors(
+    ranked: pd.DataFrame, scored: Mapping[str, Score], codes: np.ndarray
+) -> pd.DataFrame:
+    """Count subjects, not rows, as the independent evidence. No error becomes smaller."""
+    values = np.array([scored[name].pointwise for name in ranked.index])
+    size = codes.max() + 1
+
+    def error(rows: np.ndarray) -> float:
+        return float(np.sqrt((np.bincount(codes, rows - rows.mean()) ** 2).sum() * size / (size - 1)))
+
+    se = np.maximum(ranked["se"], [error(rows) for rows in values])
+    dse = np.maximum(ranked["dse"], [error(rows - values[0]) for rows in values])
+    p_worse = special.stdtr(size - 1, ranked["elpd_diff"].abs() / (dse + 1e-12))
+    return ranked.assign(se=se, dse=dse, p_worse=p_worse.where(ranked["p_worse"].notna()))
+
+
+def _subjects(fits: Fits, orders: Orders, subject: str | None) -> tuple[np.ndarray, pd.Index]:
+    """Find each aligned row's subject, and check that the models and ``subject`` agree on who is who."""
+    columns = _columns_of_ids(fits, subject)
+    found = [_read_ids(fits[name], column, orders[name]) for name, column in columns]
     if not found or any((codes < 0).any() for codes, _ in found):
         raise ValueError("by='subject' needs each row's subject. Give subject= to a model, or to compare.")
     codes, ids = found[0]

@@ -3,7 +3,7 @@
 import functools
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ def jobs(fit: Inference, subjects: np.ndarray, fold_of: np.ndarray) -> list[func
     model.response(fit.draws, model.data.iloc[:1], Groups(typical, [model.subject]))  # fails if unpooled
     names = [effect.name for effect in model.parameters.by_factor.get(model.subject or "", [])]
     for position, label in enumerate(model.by_subject[1] if names else ()):
-        effects = np.stack([fit.draws[name][:, position] for name in names])
+        effects = np.stack([fit.plain.draws[name][:, position] for name in names])
         moments[label] = effects.mean(axis=1), np.linalg.cholesky(np.atleast_2d(np.cov(effects)))
     job = functools.partial(_held_out, model, fit.settings, subjects, moments)
     return [functools.partial(job, fold_of[subjects] == fold) for fold in np.unique(fold_of)]
@@ -69,7 +69,7 @@ def score(
             f"Under {name}, the scores of subjects {listing(ids[rough])} rest on a few draws, and may be "
             "too low: the model finds their answers very unlikely. More draws= would steady them."
         )
-    seen = _by_subject(model, fit.draws, np.arange(len(subjects)), subjects, KNOWN)
+    seen = _by_subject(model, fit.plain.draws, np.arange(len(subjects)), subjects, KNOWN)
     jacobian = np.bincount(subjects, np.broadcast_to(model.outcome.log_jacobian, len(subjects)))
     p = float(log_mean_exp(seen).sum() - elpd.sum())
     return Score(f"{len(folds)}-fold", pd.Series(elpd + jacobian, ids), p, by="subject")
@@ -114,7 +114,7 @@ def _held_out(
 ) -> Fold:
     """Fit the rows that aren't held out, and score the subjects who are."""
     sampler, positions = _Importance(moments, settings.seed), np.flatnonzero(held)
-    fit = fitter(model.without_rows(positions.tolist()), settings)
+    fit = fitter(model.without_rows(positions.tolist()), replace(settings, clustered=False))
     totals = _by_subject(model, fit.draws, positions, subjects, Groups(sampler, [model.subject]))
     if sampler.log_weights and model.subject:
         codes, ids = table.labels(model.data.iloc[positions], model.subject)

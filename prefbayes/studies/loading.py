@@ -25,9 +25,20 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     A fit that uses a form of your own needs that form first, through `register`.
 
+    Parameters
+    ----------
+    path : str or path
+        A file saved by this version of prefbayes, or by an earlier one.
+
     Returns
     -------
     Fit, Sweep or Recovery
+
+    Examples
+    --------
+    >>> fit.save("fit.nc")
+    >>> pb.load("fit.nc").summary().equals(fit.summary())
+    True
     """
     saved = storage.read(path)
     readers = {"fit": _fit, "sweep": _sweep, "recovery": _recovery}

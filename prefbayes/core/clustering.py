@@ -1,0 +1,112 @@
+"""Uncertainty clustered by subject, for a model that knows its subjects but has no population of them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from prefbayes.core import jackknife
+from prefbayes.core.definition import Definition
+from prefbayes.draws import Draws, chunks, draw_count
+from prefbayes.graphs import evaluate_draws
+from prefbayes.inputs import table
+from prefbayes.inputs.distinct import Codes, distinct, distinct_rows
+from prefbayes.messages import quiet
+
+type Arrays = Mapping[str, np.ndarray]
+"""(chain, draw, ...) arrays by name."""
+
+# Each draw costs a pass over the rows, so a large table gets only as many as the influences need.
+_CHEAP_CELLS, _ENOUGH_DRAWS, _DRAWS_PER_PARAMETER = 10_000_000, 1000, 20
+
+
+def subject_codes(model: Definition) -> Codes:
+    """Give each row used its subject's number. Without ``subject=`` all are one."""
+    if not model.subject:
+        return np.zeros(len(model.data), int)
+    with quiet():  # The model has said which spellings it merged.
+        return table.labels(model.data, model.subject)[0]
+
+
+def subject_count(model: Definition) -> int:
+    """Count the subjects, as the model reads their ids."""
+    return int(subject_codes(model).max()) + 1
+
+
+def applies(model: Definition) -> bool:
+    """Tell whether the plain posterior would take several subjects' repeated answers as independent."""
+    has_population = model.subject in model.parameters.by_factor or model.across_subjects
+    if has_population or not 1 < subject_count(model) < len(model.data):
+        return False
+    return len(model.graph.pymc.free_RVs) > len({effect.name for effect in model.graph.effects})
+
+
+def clustered(model: Definition, free: Arrays, quantities: Arrays) -> dict[str, np.ndarray] | None:
+    """Stretch the free variables' draws and give the quantities anew, or None if any is not finite."""
+    lead, local = next(iter(free.values())).shape[:2], {effect.name for effect in model.graph.effects}
+    size = lead[0] * lead[1]
+    # A draw that has rounded to a bound has no unconstrained value.
+    linked = {n: v for n, v in _transformed(model, free).items() if n not in local or np.isfinite(v).all()}
+    names = sorted(linked, key=lambda name: name in local)
+    widths = [linked[name].size // size for name in names]
+    matrix = np.hstack([linked[name].reshape(size, -1) for name in names])
+    shared = sum(width for name, width in zip(names, widths, strict=True) if name not in local)
+    step = max(1, size // max(_CHEAP_CELLS // len(model.data), _ENOUGH_DRAWS, _DRAWS_PER_PARAMETER * shared))
+
+    def thinned(arrays: Arrays) -> Draws:
+        return {name: values.reshape(size, *values.shape[2:])[::step] for name, values in arrays.items()}
+
+    draws, codes = thinned(quantities), subject_codes(model)
+    totals = _log_likelihoods(model, model.with_fixed(draws, draw_count(draws)), codes)
+    totals = (totals + _nested_effects(model, thinned(free), codes))[:, np.unique(codes[model.scored])]
+    if totals.shape[1] < 2 or not (np.isfinite(totals).all() and np.isfinite(matrix).all()):
+        return None
+    wide = jackknife.stretched(matrix[:, :shared], matrix[:, shared:], totals, step)
+    parts = zip(names, np.split(wide, np.cumsum(widths)[:-1], axis=1), strict=True)
+    moved = _transformed(model, {name: part.reshape(linked[name].shape) for name, part in parts}, back=True)
+    result = model.quantities({**free, **moved})
+    return result if all(np.isfinite(values).all() for values in result.values()) else None
+
+
+def _transformed(model: Definition, arrays: Arrays, back: bool = False) -> dict[str, np.ndarray]:
+    """Take free variables to the sampler's unconstrained scale, or back, so that every bound holds."""
+    pymc, outputs, inputs = model.graph.pymc, {}, {}
+    for rv in pymc.free_RVs:
+        if rv.name in arrays and (transform := pymc.rvs_to_transforms[rv]):
+            value = (pymc.rvs_to_values[rv] if back else rv).type()
+            inputs[value] = arrays[rv.name]
+            outputs[rv.name] = (transform.backward if back else transform.forward)(value, *rv.owner.inputs)
+    return {**arrays, **dict(zip(outputs, evaluate_draws(list(outputs.values()), inputs), strict=True))}
+
+
+def _log_likelihoods(model: Definition, draws: Draws, codes: Codes) -> np.ndarray:
+    """Add up each subject's log-likelihood under each draw, scoring rows that are alike only once."""
+    frame, answers = model.data.iloc[model.scored], model.outcome.answers[model.scored]
+    shown = distinct_rows(frame[list(model.predictors)])[1]
+    first, copies = distinct(len(frame), shown, *answers.reshape(len(frame), -1).T)
+    shape = (codes.max() + 1, len(first))
+    counts = sparse.csc_array((np.ones(len(frame)), (codes[model.scored], copies)), shape=shape)
+    totals = np.zeros((shape[0], draw_count(draws)))
+    for chunk in chunks(len(first), draws):
+        rows, part = first[chunk], counts[:, chunk]
+        present = np.unique(part.indices)
+        totals[present] += (
+            part[present] @ model.response(draws, frame.iloc[rows]).log_likelihood(answers[rows]).T
+        )
+    return totals.T
+
+
+def _nested_effects(model: Definition, free: Draws, codes: Codes) -> np.ndarray | float:
+    """Give each subject the log density of the group effects that are theirs alone, such as their sessions'.
+
+    Those effects absorb the subject's pull on the shared parameters, and pass it on through their law.
+    """
+    total: np.ndarray | float = 0.0
+    for effect in model.parameters.effects:
+        levels = model.parameters.codes[effect.term.factor]
+        pairs = distinct(len(codes), levels, codes)[0]
+        alone = pairs[np.bincount(levels[pairs])[levels[pairs]] == 1]
+        shape = (codes.max() + 1, len(effect.term.levels))
+        owners = sparse.csr_array((np.ones(len(alone)), (codes[alone], levels[alone])), shape=shape)
+        total = total - (owners @ free[model.graph.spelt(effect.standardised)].T ** 2).T / 2
+    return total
