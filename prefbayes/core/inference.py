@@ -114,17 +114,16 @@ class Inference:
         """Tabulate the estimates; see `Fit.summary`."""
         from arviz_stats.base import array_stats
 
-        values, plain = self._rows(names), self.plain._rows(names)
-        if not values:
+        if not (values := self._rows(names)):
             raise ValueError("names= is empty. Leave it out for the default rows.")
-        is_default = names is None and self.population
-        checks = self.convergence.drop(columns="population") if is_default else _convergence(plain)
-        stacked = np.array(list(values.values())).reshape(len(values), -1)
-        estimates = pd.DataFrame(describe(stacked.T, prob), index=list(values))
-        # Clustering stretches the draws about their mean, which leaves that mean's error as it was.
+        if names is None and self.population:
+            checks = self.convergence.drop(columns="population")
+        else:
+            checks = _convergence(self.plain._rows(names))
+        stacked = np.array(list(values.values()))
+        estimates = pd.DataFrame(describe(stacked.reshape(len(values), -1).T, prob), index=list(values))
         with np.errstate(all="ignore"):
-            errors = array_stats.mcse(np.array(list(plain.values())), method="mean")
-        return estimates.join(checks).assign(mcse_mean=errors)
+            return estimates.join(checks).assign(mcse_mean=array_stats.mcse(stacked, method="mean"))
 
     def _rows(self, names: Sequence[str] | None) -> dict[str, np.ndarray]:
         return (self.population or self.scalars(list(self.arrays))) if names is None else self.scalars(names)

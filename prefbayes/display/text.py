@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from prefbayes.core.clustering import subject_count
+from prefbayes.core.clustering import applies, subject_count
 from prefbayes.core.definition import Definition
 from prefbayes.core.diagnostics import sampling_problems, transitions
 from prefbayes.core.inference import Inference, wants_clusters
@@ -60,8 +60,13 @@ def notes(fit: Inference) -> list[str]:
         lines.append(
             f"Uncertainty is clustered by subject ({fit.model.subject}), as the model draws no effects "
             "for them from a population. fit(clustered=False) gives the plain posterior."
-            + f" With only {size} subjects the intervals are wide, and rough."
+            + f" With only {size} subjects the intervals are wide and rough; prefer medians to means."
             * (size < _FEW_SUBJECTS)
+        )
+    elif not (fit.settings.clustered or fit.settings.prior_only) and applies(fit.model):
+        lines.append(
+            "This is the plain posterior: each of a subject's rows counts as independent evidence, so the "
+            "intervals may be too narrow. fit.model.fit() allows for the subjects."
         )
     return [*filter(None, lines), *fit.model.notes]
 

@@ -42,7 +42,7 @@ class Measures(ABC):
         Examples
         --------
         >>> delays = pb.load_data("delay_choices").query("id == 1")
-        >>> formula = "choice ~ payment(large, tl) - payment(small, ts)"
+        >>> formula = "choice['later'] ~ payment(large, tl) - payment(small, ts)"
         >>> patience = pb.Discounting(formula, delays).fit(seed=1)
         >>> month = patience.discount_factor(30)
         """
@@ -67,7 +67,7 @@ class Measures(ABC):
         Examples
         --------
         >>> delays = pb.load_data("delay_choices").query("id == 1")
-        >>> formula = "choice ~ payment(large, tl) - payment(small, ts)"
+        >>> formula = "choice['later'] ~ payment(large, tl) - payment(small, ts)"
         >>> patience = pb.Discounting(formula, delays).fit(seed=1)
         >>> days = patience.half_life()["median"]
         """

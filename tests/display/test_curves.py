@@ -35,12 +35,12 @@ def weights(name, grid, **draws):
 
 
 @pytest.mark.parametrize("name", ["goldstein_einhorn", "prelec2", "neo_additive"])
-def test_a_curve_is_the_mean_of_its_draws_inside_their_interval(drawn, equivalents, name):
+def test_a_curve_is_the_median_of_its_draws_inside_their_interval(drawn, equivalents, name):
     fit = drawn(pb.RDU(FORMULA, equivalents, weighting=name))
     ax = fit.plot("weighting", prob=0.8)
-    grid, mean = line(ax, "estimate")
+    grid, median = line(ax, "estimate")
     expected = weights(name, grid, gamma=fit.draws["gamma"], delta=fit.draws["delta"])
-    np.testing.assert_allclose(mean, expected.mean(axis=0), atol=1e-9)
+    np.testing.assert_allclose(median, np.median(expected, axis=0), atol=1e-9)
     outline = ax.collections[0].get_paths()[0].vertices
     np.testing.assert_allclose(
         np.sort(outline[outline[:, 0] == grid[30], 1]), np.quantile(expected[:, 30], [0.1, 0.9])
@@ -51,20 +51,24 @@ def test_a_curve_is_the_mean_of_its_draws_inside_their_interval(drawn, equivalen
 def test_a_binary_covariate_splits_only_the_curve_that_it_moves(people):
     weighting, utility, _ = people.plot().axes
     for female in (0, 1):
-        grid, mean = line(weighting, f"female = {female}")
+        grid, median = line(weighting, f"female = {female}")
         gamma = np.exp(people.draws["gamma_Intercept"] + female * people.draws["gamma_female"])
         expected = weights("goldstein_einhorn", grid, gamma=gamma, delta=people.draws["delta_typical"])
-        np.testing.assert_allclose(mean, expected.mean(axis=0), atol=1e-9)
-    grid, mean = line(utility, "typical subject")
-    np.testing.assert_allclose(mean, ((grid / 200) ** people.draws["rho_typical"][:, None]).mean(axis=0))
+        np.testing.assert_allclose(median, np.median(expected, axis=0), atol=1e-9)
+    grid, median = line(utility, "typical subject")
+    np.testing.assert_allclose(
+        median, np.median((grid / 200) ** people.draws["rho_typical"][:, None], axis=0)
+    )
 
 
 def test_chosen_subjects_get_their_own_curves(people):
     ax = people.plot("weighting", subjects=[7, 2])
     for subject in (7, 2):
-        grid, mean = line(ax, f"id {subject}")
+        grid, median = line(ax, f"id {subject}")
         own = {name: people.draws[name][:, subject - 1] for name in ("gamma", "delta")}
-        np.testing.assert_allclose(mean, weights("goldstein_einhorn", grid, **own).mean(axis=0), atol=1e-9)
+        np.testing.assert_allclose(
+            median, np.median(weights("goldstein_einhorn", grid, **own), axis=0), atol=1e-9
+        )
 
 
 @pytest.mark.parametrize(("sign", "kind"), [(1, "weighting"), (-1, "loss_weighting")])
@@ -99,10 +103,10 @@ def test_the_discount_curve_jumps_and_its_points_use_immediate_offers_only(drawn
     )
     fit = drawn(pb.QuasiHyperbolic("later ~ payment(large, tl) - payment(small, ts)", data))
     ax = fit.plot("discount")
-    grid, mean = line(ax, "estimate")
+    grid, median = line(ax, "estimate")
     each = [{"beta": b, "rate": r} for b, r in zip(fit.draws["beta"], fit.draws["rate"], strict=True)]
     expected = [[oracle.discount("quasi_hyperbolic", t, values) for t in grid] for values in each]
-    np.testing.assert_allclose(mean, np.mean(expected, axis=0))
+    np.testing.assert_allclose(median, np.median(expected, axis=0))
     switches, now = points(ax)
     np.testing.assert_allclose(switches, [[7, 30, 90, 180], [0.715] * 4])
     assert now.tolist() == [[0], [1]]
@@ -123,8 +127,8 @@ def test_utility_shows_loss_aversion(drawn):
     fit = drawn(
         pb.ProspectTheory(task, pb.load_data("lottery_choices").head(60), priors={"rho": 0.5, "lambda": 2})
     )
-    grid, mean = line(fit.plot("utility"), "estimate")
-    np.testing.assert_allclose(mean, np.where(grid < 0, -2, 1) * np.sqrt(np.abs(grid) / grid[-1]))
+    grid, median = line(fit.plot("utility"), "estimate")
+    np.testing.assert_allclose(median, np.where(grid < 0, -2, 1) * np.sqrt(np.abs(grid) / grid[-1]))
 
 
 def test_a_form_of_ones_own_plots_on_the_axes_given(drawn, equivalents):
@@ -133,8 +137,8 @@ def test_a_form_of_ones_own_plots_on_the_axes_given(drawn, equivalents):
     )
     fit, ax = drawn(pb.DualEU(FORMULA, equivalents, weighting=form)), plt.figure().add_subplot()
     assert fit.plot("weighting", ax=ax) is ax
-    (grid, mean), mix = line(ax, "estimate"), fit.draws["mix"].mean()
-    np.testing.assert_allclose(mean, mix * grid + (1 - mix) * grid**2)
+    (grid, median), mix = line(ax, "estimate"), np.median(fit.draws["mix"])
+    np.testing.assert_allclose(median, mix * grid + (1 - mix) * grid**2)
 
 
 def test_a_prior_says_so_and_shows_no_answers(drawn, equivalents):

@@ -78,7 +78,7 @@ def test_a_binary_prior_check_is_on_the_probability_scale(probit):
 def test_a_simple_regression_shows_its_line(simple):
     fit = simple.fit(**GIBBS)
     x, y = fit.plot().axes[0].lines[0].get_xydata().T
-    np.testing.assert_allclose(y, fit.draws["Intercept"].mean() + fit.draws["educ"].mean() * x)
+    np.testing.assert_allclose(y, np.median(fit.draws["Intercept"] + fit.draws["educ"] * x[:, None], axis=1))
 
 
 def test_estimates_are_the_summary(probit):

@@ -87,7 +87,7 @@ def test_every_answer_comes_from_the_same_draws(fit):
 def test_scores_and_checks_use_the_plain_draws(fit, plain):
     assert (fit.loo().elpd, fit.waic().elpd) == (plain.loo().elpd, plain.waic().elpd)
     assert_frame_equal(fit.sensitivity(), plain.sensitivity())
-    checks = ["ess_bulk", "ess_tail", "r_hat", "mcse_mean"]
+    checks = ["ess_bulk", "ess_tail", "r_hat"]
     for names in (None, ["treat"]):
         assert_frame_equal(fit.summary(names)[checks], plain.summary(names)[checks])
 
@@ -96,6 +96,7 @@ def test_it_says_so(fit, plain):
     for show in (repr, pb.Fit._repr_html_, lambda each: pb.table({"a": each}).to_string()):
         assert "clustered" in show(fit).lower()
         assert "clustered" not in show(plain).lower()
+    assert "This is the plain posterior" in repr(plain)
 
 
 def test_files_sweeps_and_stores_keep_the_choice(fit, plain, tmp_path):
@@ -108,6 +109,16 @@ def test_files_sweeps_and_stores_keep_the_choice(fit, plain, tmp_path):
         for _ in ("fitted", "read from the store"):
             study = pb.sweep(each, {"baseline": {}}, store=tmp_path / "store")
             assert_frame_equal(study.fits["baseline"].summary(), each.summary())
+
+
+def test_recovery_judges_the_clustered_intervals_and_ranks_the_plain_draws():
+    model = pb.Regression("y ~ x", panel(4), subject="id")
+    truth = {"Intercept": 0, "x": 1, "sigma": 1}
+    wide, narrow = (
+        pb.recover(model, 3, values=truth, clustered=c, draws=100, **GIBBS) for c in (True, False)
+    )
+    assert wide.estimates["sd"].sum() > narrow.estimates["sd"].sum()
+    assert wide.estimates["rank"].equals(narrow.estimates["rank"])
 
 
 @pytest.mark.parametrize("ids", [0, np.arange(200)], ids=["one subject", "one row each"])

@@ -43,7 +43,9 @@ def test_a_rope_divides_the_mass(fit):
     result, z = fit.hypothesis("z", rope=(-0.1, 0.05)), fit.draws["z"]
     assert (result.below, result.above) == ((z < -0.1).mean(), (z > 0.05).mean())
     assert result.probability == result.inside == pytest.approx(1 - result.below - result.above)
-    np.testing.assert_allclose(result.estimate, [z.mean(), z.std(ddof=1), *np.quantile(z, [0.025, 0.975])])
+    np.testing.assert_allclose(
+        result.estimate, [z.mean(), z.std(ddof=1), *np.quantile(z, [0.025, 0.975, 0.5])]
+    )
 
 
 @pytest.mark.parametrize(
@@ -134,7 +136,7 @@ def test_r2_and_predictions_with_repeated_rows_and_gaps():
     means = fit.draws["Intercept"][:, None] + np.outer(fit.draws["x"], data["x"])
     explained, residual = np.nanvar(means, axis=1), np.nanvar(data["y"].to_numpy() - means, axis=1)
     assert fit.r2()["mean"] == pytest.approx(np.mean(explained / (explained + residual)))
-    expected = [means.mean(axis=0), means.std(axis=0, ddof=1), *np.quantile(means, [0.1, 0.9], axis=0)]
+    expected = [means.mean(axis=0), means.std(axis=0, ddof=1), *np.quantile(means, [0.1, 0.9, 0.5], axis=0)]
     np.testing.assert_allclose(fit.predict(prob=0.8).T, expected)
     assert fit.predict().index.equals(data.index)
 
