@@ -222,7 +222,8 @@ def _beside_truth(fit: Inference, truth: Mapping[str, np.ndarray]) -> pd.DataFra
             continue
         draws = fit.draws[name].reshape(len(fit.draws[name]), -1)
         true = np.broadcast_to(np.ravel(known), draws.shape[1])
-        ranks = (draws[np.linspace(0, len(draws) - 1, RANKS).astype(int)] < true).sum(axis=0)
+        plain = fit.plain.draws[name].reshape(draws.shape)  # Ranks check the sampler.
+        ranks = (plain[np.linspace(0, len(draws) - 1, RANKS).astype(int)] < true).sum(axis=0)
         labels: dict[str, Any] = {"parameter": name, "subject": ids.astype(str)}
         if name in fit.model.reported:
             labels = {"parameter": list(fit.scalars([name])), "subject": None}

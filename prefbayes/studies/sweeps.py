@@ -27,7 +27,7 @@ from prefbayes.studies.comparison import compare
 
 BASELINE = "baseline"
 _FACTOR = 3
-_COLUMNS = ("scenario", "parameter", "mean", "sd", "lower", "upper", "shift")
+_COLUMNS = ("scenario", "parameter", "mean", "sd", "lower", "upper", "median", "shift")
 _CHECKS = ("ess_bulk", "ess_tail", "r_hat", "mcse_mean", "divergences", "converged", "error")
 
 

@@ -68,8 +68,9 @@ def test_shuffled_unbalanced_ids_each_get_their_own_estimate():
     model = small_model(subject="id", pooling="none").replace(data=data.sample(frac=1, random_state=0))
     fit = sample(model, draws=300, chains=2)
     people = fit.subjects()
-    assert ((people["gamma"] - truth).abs() < 4 * people["gamma_sd"]).all()
-    assert people["gamma_sd"].idxmax() == "solo" and people["gamma_sd"].drop("solo").max() < 0.15
+    sds = people["gamma_posterior_sd"]
+    assert ((people["gamma"] - truth).abs() < 4 * sds).all()
+    assert sds.idxmax() == "solo" and sds.drop("solo").max() < 0.15
 
 
 @pytest.mark.slow

@@ -129,7 +129,9 @@ def test_beta_merges_with_the_rate_given_one_pair_of_delays():
 
 def test_subject_covariates_in_a_pooled_model():
     pooled = {"subject": "id", "pooling": "complete"}
-    flags("too narrow", pb.RDU, EQUIVALENTS, STATED, formulas="gamma ~ female", **pooled)
+    mixed = {"subject": "id", "pooling": {"gamma": "complete"}}
+    flags("too narrow", pb.RDU, EQUIVALENTS, STATED, formulas="gamma ~ female", **mixed)
+    assert is_silent(pb.RDU(EQUIVALENTS, STATED, formulas="gamma ~ female", **pooled))  # its fit is clustered
     flags("give subject=", pb.RDU, EQUIVALENTS, STATED, formulas="gamma ~ female")
     assert is_silent(pb.RDU(EQUIVALENTS, STATED, formulas="gamma ~ high", **pooled))
     assert is_silent(pb.RDU(EQUIVALENTS, STATED, formulas="gamma ~ female + (1 | id)", **pooled))

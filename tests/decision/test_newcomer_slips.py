@@ -57,7 +57,7 @@ def test_loss_weights_at_one_probability_trade_off_with_lambda():
 
 def test_subject_without_a_group_term_in_a_regression():
     data = pb.load_data("certainty_equivalents")
-    assert "independent evidence" in notes(pb.Regression, "ce ~ p", data, subject="id")
+    assert not notes(pb.Regression, "ce ~ p", data, subject="id")
     assert not notes(pb.Regression, "ce ~ p + (1 | id)", data, subject="id")
 
 

@@ -119,7 +119,7 @@ def test_the_second_stage_is_weighted_least_squares_when_tau_is_known(first_stag
     people = first_stage.subjects().join(core(first_stage.model).recipe.source.groupby("id").female.first())
     design, weights = (
         np.column_stack([np.ones(30), people.female]),
-        1 / (people.gamma_sd.to_numpy() ** 2 + 0.1**2),
+        1 / (people.gamma_posterior_sd.to_numpy() ** 2 + 0.1**2),
     )
     covariance = np.linalg.inv(design.T * weights @ design)
     summary = fit.summary()

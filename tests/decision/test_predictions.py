@@ -48,7 +48,7 @@ def offered(row):
 
 
 def assert_describes(found, draws):
-    expected = [np.mean(draws), np.std(draws, ddof=1), *np.quantile(draws, [0.025, 0.975])]
+    expected = [np.mean(draws), np.std(draws, ddof=1), *np.quantile(draws, [0.025, 0.975, 0.5])]
     np.testing.assert_allclose(np.ravel(found), expected, rtol=1e-5, atol=1e-9)
 
 
@@ -164,8 +164,7 @@ def test_true_values_may_be_typical_or_given_by_subject(equivalents):
     expected = [
         oracle.equivalent(RDU, rest | {"gamma": gammas[r.id]}, offered(r)) for r in equivalents.itertuples()
     ]
-    with pytest.warns(pb.PrefbayesWarning, match="too narrow"):
-        pooled = model.replace(pooling="complete")
+    pooled = model.replace(pooling="complete")
     for each, values in [
         (model, {"gamma": gammas[::-1]}),
         (model, {"gamma_typical": 0.6, "gamma_female": -0.3, "gamma_sd": 0}),

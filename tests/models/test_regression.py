@@ -256,7 +256,7 @@ def test_group_effects_agree_with_a_mixed_model():
     assert_agrees(result.summary(["x", "d"]), mixed.params[["x", "d"]], mixed.bse[["x", "d"]], slack=0.05)
     subjects = result.subjects()
     expected = pd.Series({name: value.iloc[0] for name, value in mixed.random_effects.items()})
-    assert (abs(subjects["1|g"] - expected) < 0.2 * subjects["1|g_sd"]).all()
+    assert (abs(subjects["1|g"] - expected) < 0.2 * subjects["1|g_posterior_sd"]).all()
     pd.testing.assert_frame_equal(result.predict(data.iloc[::-7]), result.predict().iloc[::-7])
 
 

@@ -27,7 +27,7 @@ def spoilt(fit, group, name, change):
 def test_sound_fits_are_silent(sound):
     assert sound.diagnose().ok and not sound.diagnose().notes and "trust" not in repr(sound)
     with warnings.catch_warnings(action="error", category=pb.PrefbayesWarning):
-        assert cases.conjugate(cases.line()).fit(**GIBBS).diagnose().ok
+        assert cases.conjugate(cases.line()).fit(clustered=False, **GIBBS).diagnose().ok
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,8 @@ def pooled_covariates(parameters: ParameterSet, options: Options) -> Iterator[st
             "intervals are too narrow."
         )
         if parameters.subject:
-            if between := subject_level(design, frame, parameters.subjects[0]):
+            is_plain = parameters.subject in parameters.by_factor  # Otherwise the fit is clustered.
+            if is_plain and (between := subject_level(design, frame, parameters.subjects[0])):
                 yield f"{listing(between)} describes subjects, but {harm} Let {name} be partially pooled."
         elif covariates and not design.groups and len(frame) >= _CROWD * len(stimuli(options)[0]):
             yield f"If {listing(covariates)} describes subjects, give subject=. Without it {harm}"

@@ -89,6 +89,8 @@ class IV(Model):
         subject = subject or next(iter(factors), None)
         whole = table.select(data, [*lefts[0].columns, *predictors, *([subject] if subject else [])])
         used = table.complete_rows(whole, whole.columns, subject)
+        if subject and subject not in (*predictors, *factors):
+            table.labels(whole[used], subject)  # to warn of spellings that are taken for one id
         outcome = law.read(frame := whole[used])
         equations = zip(formulas, lefts, outcome.answers.T, strict=True)
         members = [each for parsed, left, y in equations for each in _equation(parsed, left, frame, y, given)]

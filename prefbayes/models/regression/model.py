@@ -12,7 +12,6 @@ from prefbayes.answers.families import Family, Gaussian, Logit, Probit, StudentT
 from prefbayes.core.definition import Panel
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Formula, parse_formula
-from prefbayes.inputs.expressions import quote
 from prefbayes.inputs.responses import LeftSide
 from prefbayes.messages import listing
 from prefbayes.models import linear
@@ -48,8 +47,8 @@ class Regression(Model):
     link : str, optional
         For Bambi's other families, a link other than Bambi's default.
     subject : str, optional
-        The column that names subjects, for `Fit.subjects` and for comparison by subject. By default
-        the first grouping factor.
+        The column that names subjects, by default the first grouping factor. Without group terms for it,
+        uncertainty is clustered by it.
     conjugate : bool
         Choose default priors that Gibbs sampling can use. ``fit(method="gibbs")`` sets it.
 
@@ -94,11 +93,8 @@ class Regression(Model):
 
         separating = () if unanswered else separating_names(parameters, law.side(outcome.answers))
         cautions = [] if unanswered else _cautions(law, outcome.answers, left.label, separating)
-        if subject and subject not in parsed.columns and frame[subject].duplicated().any():
-            cautions.append(
-                "subject= only names the subjects here, so each one's rows count as independent evidence "
-                f"and intervals may be too narrow. Add (1 | {quote(subject)}) to the formula."
-            )
+        if subject and subject not in (*parsed.columns, *factors):
+            table.labels(frame, subject)  # to warn of spellings that are taken for one id
         is_line = len(parsed.columns) == 1 and not factors and frame[parsed.columns[0]].dtype.kind in "if"
         definition = RegressionDefinition(
             recipe=recipe_of(self, formula, data, **options, conjugate=conjugate, priors=parameters.stated),

@@ -176,7 +176,9 @@ def _estimates(fit: Fit[Any], people: pd.DataFrame, subject: str, parameters: li
         raise ValueError("This fit ignored the answers, so it has no estimates to regress.")
     known = fit.subjects()
     own = known.iloc[table.positions(people, subject, known.index)]
-    columns = {f"{n}_mean": own[n] for n in parameters} | {f"{n}_sd": own[f"{n}_sd"] for n in parameters}
+    columns = {f"{n}_mean": own[n] for n in parameters} | {
+        f"{n}_sd": own[f"{n}_posterior_sd"] for n in parameters
+    }
     frame = people.set_axis(own.index).assign(**columns).rename_axis(None)
     return SubjectEstimates(" + ".join(parameters), frame, subject=subject)
 
