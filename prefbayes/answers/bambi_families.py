@@ -67,6 +67,11 @@ class BambiFamily(Family):
         object.__setattr__(self, "kind", kind)
         object.__setattr__(self, "has_trials", "binomial" in self.name.split("_"))
 
+    @property
+    def is_working(self) -> bool:
+        """True for a quantile regression."""
+        return self.name == "asymmetriclaplace"
+
     def formula(self, y: Tensor, eta: Tensor, rows: RowParameters) -> Tensor:
         """Give PyMC's log-likelihood."""
         result = pm.logp(self._distribution(eta, rows), y)
@@ -76,7 +81,7 @@ class BambiFamily(Family):
 
     def mean(self, signal: Tensor, rows: RowParameters) -> Tensor:
         """Give the expected answer, or the quantile that a quantile regression is about."""
-        if self.name == "asymmetriclaplace":
+        if self.is_working:
             return _INVERSE_LINKS[self._link.name](signal)
         if not self._is_hurdle:
             return mean(self._distribution(signal, rows))

@@ -72,6 +72,11 @@ class AnswerLaw[Signal](ABC):
         """The columns that it reads, besides the answers."""
         return ()
 
+    @property
+    def is_working(self) -> bool:
+        """Whether it only stands in for a loss function, so that its own posterior has the wrong width."""
+        return False
+
     @abstractmethod
     def read(self, frame: pd.DataFrame) -> Outcome:
         """Read the answers in the user's table, refusing any that it can't produce."""

@@ -18,6 +18,7 @@ type Arrays = Mapping[str, np.ndarray]
 
 # Each draw costs a pass over the rows, so a large table gets only as many as the influences need.
 _CHEAP_CELLS, _ENOUGH_DRAWS, _DRAWS_PER_PARAMETER = 10_000_000, 1000, 20
+_MOST_BUNDLES = 2000
 
 
 def subject_codes(model: Definition) -> Codes:
@@ -33,10 +34,15 @@ def subject_count(model: Definition) -> int:
     return int(subject_codes(model).max()) + 1
 
 
+def has_repeats(model: Definition) -> bool:
+    """Tell whether there are several subjects, and some have several rows."""
+    return 1 < subject_count(model) < len(model.data)
+
+
 def applies(model: Definition) -> bool:
-    """Tell whether the plain posterior would take several subjects' repeated answers as independent."""
+    """Tell whether the plain posterior takes repeated answers as independent, or has a working likelihood."""
     has_population = model.subject in model.parameters.by_factor or model.across_subjects
-    if has_population or not 1 < subject_count(model) < len(model.data):
+    if has_population or not (has_repeats(model) or model.law.is_working):
         return False
     return len(model.graph.pymc.free_RVs) > len({effect.name for effect in model.graph.effects})
 
@@ -56,7 +62,9 @@ def clustered(model: Definition, free: Arrays, quantities: Arrays) -> dict[str, 
     def thinned(arrays: Arrays) -> Draws:
         return {name: values.reshape(size, *values.shape[2:])[::step] for name, values in arrays.items()}
 
-    draws, codes = thinned(quantities), subject_codes(model)
+    # Independent rows may be bundled in any way, which bounds the memory.
+    codes = subject_codes(model) if has_repeats(model) else np.arange(len(model.data)) % _MOST_BUNDLES
+    draws = thinned(quantities)
     totals = _log_likelihoods(model, model.with_fixed(draws, draw_count(draws)), codes)
     totals = (totals + _nested_effects(model, thinned(free), codes))[:, np.unique(codes[model.scored])]
     if totals.shape[1] < 2 or not (np.isfinite(totals).all() and np.isfinite(matrix).all()):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from prefbayes.core.clustering import applies, subject_count
+from prefbayes.core.clustering import applies, has_repeats, subject_count
 from prefbayes.core.definition import Definition
 from prefbayes.core.diagnostics import sampling_problems, transitions
 from prefbayes.core.inference import Inference, wants_clusters
@@ -55,7 +55,12 @@ def unclustered(fit: Inference) -> str:
 def notes(fit: Inference) -> list[str]:
     """List what bears on the reading of a fit's estimates, and then its model's notes."""
     lines = [unclustered(fit), _STRAYS * bool(_stray_means(fit).to_numpy().any())]
-    if fit.is_clustered:
+    if fit.is_clustered and not has_repeats(fit.model):
+        lines.append(
+            "The intervals allow for errors of any shape, as the likelihood only locates the quantile. "
+            "fit(clustered=False) gives the plain posterior."
+        )
+    elif fit.is_clustered:
         size = subject_count(fit.model)
         lines.append(
             f"Uncertainty is clustered by subject ({fit.model.subject}), as the model draws no effects "
@@ -65,8 +70,8 @@ def notes(fit: Inference) -> list[str]:
         )
     elif not (fit.settings.clustered or fit.settings.prior_only) and applies(fit.model):
         lines.append(
-            "This is the plain posterior: each of a subject's rows counts as independent evidence, so the "
-            "intervals may be too narrow. fit.model.fit() allows for the subjects."
+            "This is the plain posterior: each row counts as independent evidence under this likelihood, so "
+            "the intervals may be too narrow. fit.model.fit() allows for that."
         )
     return [*filter(None, lines), *fit.model.notes]
 
@@ -119,8 +124,9 @@ def methods(fit: Inference) -> str:
             *([f"{count(transitions(fit)[0], 'transition')} diverged."] if settings.method == "nuts" else []),
         ]
     if fit.is_clustered:
+        how = "clustered by subject" if has_repeats(fit.model) else "made robust"
         sentences.append(
-            "Uncertainty was clustered by subject: the draws were stretched, on the unconstrained scale, to "
+            f"Uncertainty was {how}: the draws were stretched, on the unconstrained scale, to "
             "the covariance of the infinitesimal jackknife (Giordano and Broderick 2023) with a small-sample "
             "correction, and no direction was narrowed."
         )

@@ -71,6 +71,14 @@ def test_a_quantile_regression_predicts_its_quantile():
     assert result.marginal_effects().loc["z", "mean"] == pytest.approx(2)
 
 
+def test_a_quantile_has_its_sampling_error():
+    y, q = np.random.default_rng(0).normal(size=4000), 0.9
+    model = pb.Regression("y ~ 1", pd.DataFrame({"y": y}), family="asymmetriclaplace", priors={"kappa": 3})
+    exact = np.sqrt(q * (1 - q) / len(y)) / stats.norm.pdf(stats.norm.ppf(q))  # the plain sd is 0.59 of it
+    # The density at the quantile is estimated from some 60 rows, so to within 13%.
+    assert fit(model).summary().loc["Intercept", "sd"] == pytest.approx(exact, rel=0.26)
+
+
 @pytest.mark.parametrize("family", ["poisson", "negativebinomial", "hurdle_poisson", "zero_inflated_poisson"])
 def test_counts_can_be_drawn_from_a_wide_prior(family):
     wide = {"z": pb.Prior("Normal", mu=0, sigma=300)}
