@@ -1,18 +1,21 @@
 """Regressions on subjects' parameters: the joint density against SciPy, the second stage, and refusals."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import oracle
 import pandas as pd
+import pymc as pm
 import pytest
-from decision_cases import EQUIVALENTS, LENIENT, first_subjects, prior_fit, sample
-from internals import core, free_variables
-from scipy import stats
+from decision_cases import DELAY_CHOICES, EQUIVALENTS, LENIENT, first_subjects, prior_fit, sample
+from internals import core, free_variables, inference_of
+from scipy import special, stats
 
 import prefbayes as pb
 from prefbayes.core.definition import LIKELIHOOD
-from prefbayes.graphs import numpy_function
+from prefbayes.graphs import evaluate, numpy_function
+from prefbayes.models.base import as_fit
 
 pytestmark = LENIENT
 
@@ -41,11 +44,22 @@ def first_stage():
 def potentials(model, **point):
     """Give the likelihood, and the sum of what the regressions add to the prior."""
     variables, terms = model.pymc.free_RVs, model.pymc.potentials
-    assert {name for name, each in core(model).priors.items() if not each.is_fixed} == {*OWN, *point}
+    listed = {name for name, each in core(model).priors.items() if not each.is_fixed}
+    assert listed == {*OWN, *point} - {law.explains for law in core(model).across_subjects}
     free = free_variables(model, OWN | point).values()
     found = numpy_function(variables, terms)(*(np.asarray(value, float) for value in free))
     by_name = dict(zip((term.name for term in terms), found, strict=True))
     return by_name.pop(LIKELIHOOD), sum(by_name.values())
+
+
+def as_if_fitted(model):
+    fit = inference_of(prior_fit(model))
+    return as_fit(replace(fit, settings=replace(fit.settings, prior_only=False)))
+
+
+def gamma_law(line, tau):
+    shape = (np.mean(line) / tau) ** 2
+    return stats.gamma(shape, scale=line / shape)
 
 
 def answers_log_likelihood():
@@ -62,20 +76,108 @@ def answers_log_likelihood():
 
 
 @pytest.mark.parametrize(
-    ("options", "free", "law"),
-    [
-        ({}, {}, stats.norm()),
-        ({"family": "t", "nu": 3}, {}, stats.t(3)),
-        ({"family": "t"}, {"nu": 7}, stats.t(7)),
-    ],
+    ("options", "free", "nu"),
+    [({}, {}, None), ({"family": "t", "nu": 3}, {}, 3), ({"family": "t"}, {"nu": 7}, 7)],
 )
-def test_the_regression_acts_on_top_of_each_subjects_prior(unpooled, options, free, law):
+def test_the_regression_replaces_each_subjects_prior(unpooled, options, free, nu):
     model = pb.ParameterRegression("gamma ~ female", unpooled, **options)
     likelihood, added = potentials(model, Intercept_centered=0.7, female=-0.2, tau=0.3, **free)
-    errors = OWN["gamma"] - 0.7 + 0.2 * (PEOPLE.female - PEOPLE.female.mean())
-    assert added == pytest.approx((law.logpdf(errors / 0.3) - np.log(0.3)).sum())
+    line = 0.7 - 0.2 * (PEOPLE.female - PEOPLE.female.mean())
+    law = stats.t(nu, line, 0.3) if nu else gamma_law(line, 0.3)
+    assert added == pytest.approx(np.log(law.pdf(OWN["gamma"]) + law.pdf(-OWN["gamma"])).sum())
     assert likelihood == pytest.approx(answers_log_likelihood())
-    assert core(model).priors["gamma"] == core(unpooled).priors["gamma"]
+    assert not evaluate(pm.logp(model.pymc["gamma"], OWN["gamma"]))[0].any()
+
+
+def test_a_prior_that_is_not_in_force_is_neither_listed_nor_taken(unpooled):
+    own = {"gamma": pb.Prior("Uniform", lower=0.9, upper=1)}
+    model = pb.ParameterRegression("gamma ~ female", unpooled.replace(priors=own))
+    assert model.prior_table().equals(pb.ParameterRegression("gamma ~ female", unpooled).prior_table())
+    assert "gamma" not in model.prior_table().index and "Uniform" not in repr(model)
+    assert "takes the place of your prior on 'gamma'" in model.notes[0]
+    assert not evaluate(pm.logp(model.pymc["gamma"], OWN["gamma"]))[0].any()
+    with pytest.raises(ValueError, match="takes the place of a prior on gamma"):
+        model.replace(priors=own)
+
+
+def test_the_law_is_for_a_noise_scale_itself_and_not_for_its_stand_in():
+    first = pb.Discounting(
+        DELAY_CHOICES,
+        first_subjects("delay_choices"),
+        utility="power",
+        noise="logit",
+        subject="id",
+        pooling="none",
+    )
+    assert "precision_scaled" in first.prior_table().index
+    model = pb.ParameterRegression("precision ~ 1", first)
+    assert model.prior_table().index.tolist() == ["Intercept", "tau", "rho", "rate"]
+    drawn = prior_fit(model.replace(priors={"Intercept": 2, "tau": 1e-6})).draws["precision"]
+    np.testing.assert_allclose(drawn, 2, rtol=1e-4)
+    assert (
+        "prior is on precision_scaled"
+        in pb.ParameterRegression("precision ~ 1", as_if_fitted(first)).notes[0]
+    )
+
+
+@pytest.mark.parametrize("name", ["gamma", "sigma"])
+def test_defaults_ignore_a_covariates_origin_and_unit(unpooled, name):
+    moved = unpooled.replace(data=DATA.assign(income=2000 + 100 * DATA.income))
+    a, b = (
+        prior_fit(pb.ParameterRegression(f"{name} ~ income", each), 50).draws for each in (unpooled, moved)
+    )
+    np.testing.assert_allclose(b["income"] * 100, a["income"], rtol=1e-6)
+    np.testing.assert_allclose(b[name], a[name], rtol=1e-6)
+
+
+def test_prior_draws_follow_the_prior_table(unpooled):
+    priors = {
+        "Intercept": pb.Prior("Normal", mu=3, sigma=0.2),
+        "female": pb.Prior("Normal", mu=1, sigma=0.1),
+        "tau": pb.Prior("LogNormal", mu=-1, sigma=0.2),
+    }
+    draws = prior_fit(pb.ParameterRegression("gamma ~ female", unpooled, priors=priors), 1000).draws
+    laws = {
+        "Intercept": stats.norm(3, 0.2),
+        "female": stats.norm(1, 0.1),
+        "tau": stats.lognorm(0.2, 0, np.exp(-1)),
+    }
+    for name, law in laws.items():
+        assert stats.kstest(draws[name], law.cdf).pvalue > 0.001
+    lines = draws["Intercept"][:, None] + np.outer(draws["female"], PEOPLE.female)
+    shape = (lines.mean(axis=1) / draws["tau"])[:, None] ** 2
+    assert (
+        stats.kstest(stats.gamma.cdf(draws["gamma"], shape, scale=lines / shape).ravel(), "uniform").pvalue
+        > 0.001
+    )
+
+
+def test_priors_are_cut_where_a_mean_would_leave_the_support(unpooled):
+    model = pb.ParameterRegression("gamma ~ female", unpooled, priors={"Intercept": 0.5})
+    assert "cut so that every subject's mean is in (0, inf)" in model.prior_table().loc["female", "scale"]
+    sd = core(model).priors["female"].prior.args["sigma"]
+    cut = stats.truncnorm(-0.5 / sd, np.inf, scale=sd)
+    assert stats.kstest(prior_fit(model, 1000).draws["female"], cut.cdf).pvalue > 0.001
+    assert potentials(model, female=-0.6, tau=0.3)[1] == -np.inf
+    with pytest.raises(ValueError, match="leaves the parameter's support"):
+        model.simulate({"female": -0.6}, seed=1)
+
+
+def test_chains_start_inside_whatever_the_priors(unpooled):
+    for prior in (-3, pb.Prior("Uniform", lower=-4, upper=-3), pb.Prior("HalfFlat"), pb.Prior("Flat")):
+        model = pb.ParameterRegression("gamma ~ female", unpooled, priors={"female": prior}).pymc
+        start = model.initial_point()
+        assert np.isfinite(
+            numpy_function(model.value_vars, [model.logp()])(*(start[v.name] for v in model.value_vars))
+        )
+
+
+def test_simulated_subjects_follow_the_values_given(unpooled):
+    model = pb.ParameterRegression(["delta ~ gamma", "gamma ~ female"], unpooled)
+    values = {"gamma_Intercept": 3, "gamma_female": -1, "delta_Intercept": 1, "delta_gamma": 2}
+    _, truth = core(model).fixed_at(values | {"gamma_tau": 1e-6, "delta_tau": 1e-6}).simulate(1)
+    np.testing.assert_allclose(truth["gamma"], 3 - PEOPLE.female, rtol=1e-4)
+    np.testing.assert_allclose(truth["delta"], 7 - 2 * PEOPLE.female, rtol=1e-4)
 
 
 def test_several_parameters_at_once(unpooled):
@@ -89,8 +191,8 @@ def test_several_parameters_at_once(unpooled):
         "delta_gamma": -0.8,
         "delta_tau": 0.2,
     }
-    expected = stats.norm.logpdf(OWN["gamma"], 0.7, 0.3) + stats.norm.logpdf(
-        OWN["delta"], 1.5 - 0.8 * OWN["gamma"], 0.2
+    expected = gamma_law(0.7, 0.3).logpdf(OWN["gamma"]) + gamma_law(1.5 - 0.8 * OWN["gamma"], 0.2).logpdf(
+        OWN["delta"]
     )
     assert potentials(model, **point)[1] == pytest.approx(expected.sum())
 
@@ -110,26 +212,42 @@ def test_a_parameter_as_a_predictor(unpooled):
     assert likelihood == pytest.approx(
         answers_log_likelihood() + stats.norm.logpdf(PEOPLE.income, mean, 1.5).sum()
     )
-    assert added == pytest.approx(stats.norm.logpdf(OWN["gamma"], 0.7 + 0.1 * PEOPLE.female, 0.3).sum())
+    assert added == pytest.approx(gamma_law(0.7 + 0.1 * PEOPLE.female, 0.3).logpdf(OWN["gamma"]).sum())
 
 
-def test_the_second_stage_is_weighted_least_squares_when_tau_is_known(first_stage):
+def test_the_second_stage_agrees_with_quadrature_when_tau_is_known(first_stage):
     flat = dict.fromkeys(["Intercept", "common"], pb.Prior("Flat"))
-    fit = sample(pb.ParameterRegression("gamma ~ female", first_stage, priors=flat | {"tau": 0.1}))
-    people = first_stage.subjects().join(core(first_stage.model).recipe.source.groupby("id").female.first())
-    design, weights = (
-        np.column_stack([np.ones(30), people.female]),
-        1 / (people.gamma_sd.to_numpy() ** 2 + 0.1**2),
+    fit = sample(pb.ParameterRegression("gamma ~ 1", first_stage, priors=flat | {"tau": 0.15}))
+    curves, grid, means = fit.model.data, np.linspace(0.001, 4, 4000)[:, None], np.linspace(0.2, 1.5, 400)
+    gap = grid - curves.gamma_peak.to_numpy()
+    each = np.exp(-((gap / np.where(gap > 0, curves.gamma_above, curves.gamma_below)) ** 2) / 2)
+    logs = np.array([np.log(gamma_law(mean, 0.15).pdf(grid).T @ each).sum() for mean in means])
+    weights, row = special.softmax(logs), fit.summary().loc["Intercept"]
+    assert abs(row["mean"] - weights @ means) < 4 * row["mcse_mean"]
+    assert abs(row["sd"] / np.sqrt(np.cov(means, aweights=weights, ddof=0)) - 1) < 4 / np.sqrt(
+        row["ess_bulk"]
     )
-    covariance = np.linalg.inv(design.T * weights @ design)
-    summary = fit.summary()
-    assert summary.index.tolist() == ["Intercept", "female"]
-    assert (
-        np.abs(summary["mean"] - covariance @ (design.T * weights) @ people.gamma) < 4 * summary["mcse_mean"]
-    ).all()
-    assert (np.abs(summary["sd"] / np.sqrt(np.diag(covariance)) - 1) < 4 / np.sqrt(summary["ess_bulk"])).all()
-    assert fit.subjects().index.equals(people.index)
+    assert fit.subjects().index.equals(first_stage.subjects().index)
     assert fit.log_likelihood().shape == (4, 1000, 30)
+
+
+@pytest.mark.parametrize(
+    ("formula", "pooling", "reason"),
+    [
+        ("delta ~ gamma", "none", "a subject's errors in 'delta', 'gamma' go together"),
+        (
+            "gamma ~ female",
+            {"gamma": "none", "delta": "complete", "sigma": "none"},
+            "the subjects share 'delta'",
+        ),
+    ],
+)
+def test_a_fit_whose_errors_go_together_gives_the_joint_model(unpooled, formula, pooling, reason):
+    first = unpooled.replace(pooling=pooling)
+    model = pb.ParameterRegression(formula, as_if_fitted(first))
+    assert reason in model.notes[0]
+    assert model.prior_table().equals(pb.ParameterRegression(formula, first).prior_table())
+    assert len(model.data) == len(DATA)
 
 
 @pytest.mark.slow

@@ -10,23 +10,28 @@ import numpy as np
 import pandas as pd
 
 from prefbayes.core.definition import Definition, Panel, definition_of
+from prefbayes.core.inference import inference_of
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Formula, parse_formula
 from prefbayes.inputs.expressions import parse_expression, quote
 from prefbayes.messages import choose, listing, name_rows, quiet, unknown
 from prefbayes.models.base import Model, recipe_of
 from prefbayes.models.decision.model import DecisionModel
-from prefbayes.models.subjects.estimates import SubjectEstimates
-from prefbayes.models.subjects.regressions import SubjectRegression
-from prefbayes.parameters.priors import read_priors
+from prefbayes.models.subjects.definition import Regressed, mixed_in
+from prefbayes.models.subjects.estimates import SubjectLikelihoods, likelihoods
+from prefbayes.models.subjects.laws import Scale
+from prefbayes.models.subjects.regressions import Scales, SubjectRegression
+from prefbayes.parameters.priors import Distribution, Priors, distribution, read_priors
 from prefbayes.parameters.quantities import COMMON
+from prefbayes.parameters.sets import ParameterSet
 from prefbayes.results.fit import Fit
 
 
 class ParameterRegression(Model):
     """A regression across subjects, on or with their unpooled parameters.
 
-    The regression is on the natural scale, and acts on top of each subject's own prior.
+    The regression is the subjects' law: it takes the place of their own prior on the parameter, and keeps
+    to the parameter's support. Its coefficients are effects on the natural scale.
 
     Parameters
     ----------
@@ -36,14 +41,18 @@ class ParameterRegression(Model):
         covariates, without which its measurement error would bias its slope.
     model : DecisionModel or Fit
         A model with ``pooling="none"`` for those parameters gives one joint posterior. Its finished fit
-        gives a second stage that uses each subject's posterior mean and sd. Covariates come from the
-        table that the model was given, and must be constant within each subject.
+        gives a quicker second stage on each subject's likelihood, where that is as good, and the joint
+        posterior otherwise. Covariates come from the table that the model was given, and must be constant
+        within each subject.
     family : {"gaussian", "t"}
+        With ``"gaussian"`` the regression gives the subjects' mean, under a normal, gamma, lognormal or beta
+        law as suits the parameter. With ``"t"`` it gives the middle of a law with heavy tails.
     nu : float, optional
         Fixes the degrees of freedom of ``"t"``, which are otherwise estimated.
     priors : dict, optional
-        For ``Intercept``, each slope or all (``common``), ``tau``, ``nu``, and any of the model's own.
-        With several formulas, or where a name is taken, names start with the left side: ``gamma_tau``.
+        For ``Intercept``, each slope or all (``common``), ``tau``, ``nu``, and the model's other
+        parameters. With several formulas, or where a name is taken, names start with the left side:
+        ``gamma_tau``.
 
     Examples
     --------
@@ -62,51 +71,37 @@ class ParameterRegression(Model):
         nu: float | None = None,
         priors: Mapping[str, Any] | None = None,
     ) -> None:
-        robust = choose("family", family, {"gaussian": False, "normal": False, "t": True})
-        if nu is not None and not (robust and nu > 0):
-            raise ValueError("nu= is a positive number of degrees of freedom, for family='t'.")
-        formulas = [parse_formula(text) for text in ([formula] if isinstance(formula, str) else formula)]
-        if not formulas:
-            raise ValueError("ParameterRegression needs at least one formula.")
         first = model.model if isinstance(model, Fit) else model
-        if not isinstance(first, DecisionModel | SubjectEstimates) or not (subject := first.subject):
+        if not isinstance(first, DecisionModel | SubjectLikelihoods) or not (subject := first.subject):
             raise ValueError(
                 "ParameterRegression takes a decision model with subject= and pooling='none', or its fit."
             )
-        inner, given = definition_of(first), read_priors(priors)
-        names, covariates = _sort_names(formulas, inner)
-        whole, used = table.select(inner.recipe.source, [*inner.table, *covariates]), inner.used.copy()
-        used[inner.used] = table.complete_rows(whole[inner.used], covariates, subject)
-        people = _one_row_each(whole[used], subject, covariates)
+        inner, notes = definition_of(first), list[str]()
+        names, covariates = sort_names(formula, inner)
+        scales = {name: _scale(inner, name) for name in names}
         if isinstance(model, Fit):
-            inner = definition_of(_estimates(model, people, subject, names))
-            whole, used = table.select(inner.recipe.source, inner.recipe.source.columns), inner.used
-
-        regressions = _regressions(formulas, people, names, inner, given=given, robust=robust)
-        theirs = {key: prior for key, prior in given.items() if key in inner.parameters.keys}
-        stage = inner.replace(data=whole[used], priors=theirs)
-        degrees = {each.errors[1].name: float(nu) for each in regressions} if nu is not None else {}
-        members = (*(member for each in regressions for member in each.members), *stage.parameters.members)
-        priors = {**degrees, **given, **stage.parameters.given}
-        parameters = replace(stage.parameters, members=members, given=priors)
-        stated = {key: parameters.stated[key] for key in given}
-        note = "{} is a predictor measured with error, so it has a regression of its own."
-        added = [note.format(each.explains) for each in regressions[len(formulas) :]]
-        explained = [Panel("subjects", {"names": r.explains}) for r in regressions if r.explains_parameter]
-        # All that the first stage can do, it does here too: it only gains parameters and their regressions.
-        written = formula if isinstance(formula, str) else tuple(formula)
-        definition = replace(
-            stage,
-            recipe=recipe_of(self, written, inner.recipe, family=family, nu=nu, priors=stated),
-            title=f"ParameterRegression on {stage.title}",
-            table=whole,
-            used=used,
-            parameters=parameters,
-            notes=(*added, *stage.notes),
-            overview=[Panel("slopes"), *explained],
-            across_subjects=regressions,
-        )
-        super().__init__(definition)
+            if model.settings.prior_only:
+                raise ValueError("This fit ignored the answers, so it has no estimates to regress.")
+            if obstacle := _obstacle(inner, names):
+                notes.append(f"The answers are fitted again with the regression, because {obstacle}.")
+            else:
+                whole, used = _rows(inner, covariates)
+                people = _one_row_each(whole[used], subject, covariates)
+                inner = definition_of(likelihoods(inference_of(model), people, names[0], scales[names[0]]))
+        options = {"family": family, "nu": nu, "priors": read_priors(priors)}
+        for name in names:
+            if isinstance(options["priors"].get(name), Distribution):
+                raise ValueError(
+                    f"The regression takes the place of a prior on {name}. Give priors for its intercept, "
+                    "slopes and tau."
+                )
+        if own := [n for n in names if isinstance(_own_prior(inner, n), Distribution)]:
+            notes.append(f"The regression takes the place of your prior on {listing(own)}.")
+        # A law is for the parameter itself, so its prior can't sit on a stand-in.
+        plain = {n: inner.parameters.keys[n].prior for n in names if inner.parameters.traits[n].stand_in}
+        definition = regress(self, formula, inner, scales, options, plain)
+        parameters, notes = _without_own_priors(definition.parameters, names), [*notes, *definition.notes]
+        super().__init__(mixed_in(Regressed, replace(definition, parameters=parameters, notes=tuple(notes))))
 
     def replace(self, **changes: Any) -> Self:
         """Make a model like this one, with some arguments changed.
@@ -128,12 +123,107 @@ class ParameterRegression(Model):
         return (recipe if first is None else replace(recipe, data=first)).make()
 
 
-def _sort_names(formulas: Sequence[Formula], inner: Definition) -> tuple[list[str], list[str]]:
+def regress(
+    model: Model,
+    formula: str | Sequence[str],
+    inner: Definition,
+    scales: Scales,
+    options: Mapping[str, Any],
+    beneath: Priors,
+) -> Definition:
+    """Add regressions to a first stage, whose priors stay as they are.
+
+    ``options`` are the keywords of `ParameterRegression`. ``beneath`` has priors that aren't the user's, to
+    hold where those are silent.
+    """
+    robust = choose("family", options["family"], {"gaussian": False, "normal": False, "t": True})
+    if (nu := options["nu"]) is not None and not (robust and nu > 0):
+        raise ValueError("nu= is a positive number of degrees of freedom, for family='t'.")
+    formulas, given = _parse(formula), {**beneath, **options["priors"]}
+    whole, used = _rows(inner, covariates := sort_names(formula, inner)[1])
+    people = _one_row_each(whole[used], inner.subject or "", covariates)
+    regressions = _regressions(formulas, people, scales, inner, given=given, robust=robust)
+    theirs = {key: prior for key, prior in given.items() if key in inner.parameters.keys}
+    stage = inner.replace(data=whole[used], priors=theirs)
+    degrees = {each.errors[1].name: float(nu) for each in regressions} if nu is not None else {}
+    members = (*(member for each in regressions for member in each.members), *stage.parameters.members)
+    parameters = replace(
+        stage.parameters, members=members, given=degrees | given | {**stage.parameters.given}
+    )
+    stated = {key: parameters.stated[key] for key in options["priors"]}
+    note = "{} is a predictor measured with error, so it has a regression of its own."
+    added = [note.format(each.explains) for each in regressions[len(formulas) :]]
+    explained = [Panel("subjects", {"names": r.explains}) for r in regressions if r.explains_parameter]
+    written = formula if isinstance(formula, str) else tuple(formula)
+    # All that the first stage can do, it does here too: it only gains parameters and their regressions.
+    return replace(
+        stage,
+        recipe=recipe_of(model, written, inner.recipe, **{**options, "priors": stated}),
+        title=f"ParameterRegression on {stage.title}",
+        table=whole,
+        used=used,
+        parameters=parameters,
+        notes=(*added, *stage.notes),
+        overview=[Panel("slopes"), *explained],
+        across_subjects=regressions,
+    )
+
+
+def _parse(formula: str | Sequence[str]) -> list[Formula]:
+    formulas = [parse_formula(text) for text in ([formula] if isinstance(formula, str) else formula)]
+    if not formulas:
+        raise ValueError("ParameterRegression needs at least one formula.")
+    return formulas
+
+
+def _rows(inner: Definition, covariates: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+    """Give the first stage's table with the covariates, and the rows that are complete."""
+    whole, used = table.select(inner.recipe.source, [*inner.table, *covariates]), inner.used.copy()
+    used[inner.used] = table.complete_rows(whole[inner.used], covariates, inner.subject)
+    return whole, used
+
+
+def _scale(inner: Definition, name: str) -> Scale:
+    """Say where a parameter lies, from its default prior."""
+    if stored := inner.recipe.options.get("scale"):
+        return Scale.from_plain(stored)
+    trait = inner.parameters.traits[name]
+    assert trait.value
+    if not trait.stand_in:
+        return Scale.of(trait.value)
+    # Its unit is the stake to a power that is known only to about a half.
+    plain, twin = Scale.of(inner.parameters.keys[name]), Scale.of(trait.value)
+    doubt = np.log(plain.centre / twin.centre) / 2 if plain.is_skewed else 0
+    return replace(plain, spread=float(np.hypot(plain.spread, doubt)))
+
+
+def _own_prior(inner: Definition, name: str) -> Any:
+    return inner.parameters.given.get(inner.parameters.traits[name].stem)
+
+
+def _obstacle(first: Definition, names: list[str]) -> str | None:
+    """Say why a fit's draws can't stand for each subject's likelihood of one parameter, if they can't."""
+    if names[1:]:
+        return f"a subject's errors in {listing(names)} go together"
+    if shared := [name for name, each in first.priors.items() if not (each.is_fixed or each.dimension)]:
+        return f"the subjects share {listing(shared)}, so that their errors go together"
+    if (stem := first.parameters.traits[names[0]].stem) != names[0]:
+        return f"the first fit's prior is on {stem}, and can't be divided out of {names[0]} alone"
+    return f"{stem} is fixed" if stem in first.parameters.fixed else None
+
+
+def _without_own_priors(parameters: ParameterSet, names: list[str]) -> ParameterSet:
+    """Leave some parameters' whole density to their regressions."""
+    flat = {name: distribution("Flat") for name in names if name not in parameters.fixed}
+    return replace(parameters, given={**parameters.given, **flat})
+
+
+def sort_names(written: str | Sequence[str], inner: Definition) -> tuple[list[str], list[str]]:
     """Divide the formulas' names into parameters and columns."""
     parameters, columns = inner.parameters, inner.recipe.source.columns
     every, unpooled = [each.name for each in (*parameters.members, *parameters.left_out)], parameters.unpooled
     names: dict[str, None] = {}
-    for formula in formulas:
+    for formula in _parse(written):
         left = parse_expression(formula.response)
         used = [*left.names, *formula.columns]
         for name in set(used) - set(every) - set(map(str, columns)):
@@ -171,24 +261,14 @@ def _one_row_each(frame: pd.DataFrame, subject: str, covariates: list[str]) -> p
     return frame[list(dict.fromkeys([subject, *covariates]))].iloc[first]
 
 
-def _estimates(fit: Fit[Any], people: pd.DataFrame, subject: str, parameters: list[str]) -> SubjectEstimates:
-    if fit.settings.prior_only:
-        raise ValueError("This fit ignored the answers, so it has no estimates to regress.")
-    known = fit.subjects()
-    own = known.iloc[table.positions(people, subject, known.index)]
-    columns = {f"{n}_mean": own[n] for n in parameters} | {f"{n}_sd": own[f"{n}_sd"] for n in parameters}
-    frame = people.set_axis(own.index).assign(**columns).rename_axis(None)
-    return SubjectEstimates(" + ".join(parameters), frame, subject=subject)
-
-
 def _regressions(
-    formulas: list[Formula], people: pd.DataFrame, names: list[str], inner: Definition, **how: Any
+    formulas: list[Formula], people: pd.DataFrame, scales: Scales, inner: Definition, **how: Any
 ) -> tuple[SubjectRegression, ...]:
-    sizes = {name: inner.parameters.traits[name].size for name in names}
+    names = list(scales)
     taken = {"subject", COMMON, *inner.parameters.keys, *inner.parameters.summary_order}
 
     def make(formula: Formula, prefixed: bool) -> SubjectRegression:
-        regression = SubjectRegression.of(formula, people, sizes, prefixed, **how)
+        regression = SubjectRegression.of(formula, people, scales, prefixed, **how)
         own = [quantity.name for member in regression.members for quantity in member.spellings()]
         return regression if prefixed or len(set(own) - taken) == len(own) else make(formula, True)
 

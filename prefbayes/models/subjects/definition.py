@@ -1,0 +1,126 @@
+"""What regressions across subjects change in the definition of the model under them."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cache, cached_property
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from prefbayes.core.definition import Definition
+from prefbayes.draws import Draws
+from prefbayes.graphs import draw_forward, evaluate, shared
+from prefbayes.models.subjects.regressions import SubjectRegression, outside_error
+from prefbayes.parameters import variables
+from prefbayes.parameters.quantities import Quantity
+from prefbayes.sampling.settings import Sample, Settings
+
+_ROUNDS = 40
+_CELLS = 4_000_000  # candidates times subjects, in one round
+_NEAR_THE_END = 0.3  # A log-linear truth brings the line this near 0 once its slope is some 10% too low.
+
+
+class Regressed(Definition):
+    """A definition in which regressions are the laws of some parameters. It is mixed into another."""
+
+    across_subjects: tuple[SubjectRegression, ...]
+
+    @cached_property
+    def laws(self) -> dict[str, SubjectRegression]:
+        """The regression of each parameter that has one, after those of its predictors."""
+        laws = {each.explains: each for each in self.across_subjects if each.explains_parameter}
+        order = TopologicalSorter({name: each.predictor.parts for name, each in laws.items()})
+        return {name: laws[name] for name in order.static_order()}
+
+    @property
+    def priors(self) -> Mapping[str, Quantity]:
+        """Every top-level quantity. A parameter with a regression has no prior besides."""
+        return {n: q for n, q in self.parameters.quantities.items() if q.is_fixed or n not in self.laws}
+
+    def starts(self) -> dict[str, Any]:
+        """Start each line inside its support, and the subjects on it."""
+        starts = super().starts()
+        for name, law in self.laws.items():
+            starts[law.predictor.vector] = vector = law.start(self.parameters.quantities)
+            line, support = law.predictor.x @ vector, law.scale.support
+            starts[name] = np.where((line > support.lower) & (line < support.upper), line, law.scale.centre)
+        return starts
+
+    def sample(self, settings: Settings) -> Sample:
+        """Draw the free variables, and from the prior without a chain where that is possible."""
+        is_improper = any(each.is_flat and each.support.upper == np.inf for each in self.priors.values())
+        if not settings.prior_only or is_improper or self.laws.keys() & self.parameters.fixed.keys():
+            return super().sample(settings)
+        shape, rng = (settings.chains, settings.draws), np.random.default_rng([settings.seed, 2])
+        if (drawn := self._draw_laws(settings.chains * settings.draws, rng)) is None:
+            return super().sample(settings)
+        own = {self.graph.spelt(name): each.reshape(shape + each.shape[1:]) for name, each in drawn.items()}
+        free = self.graph.pymc.free_RVs
+        # Copies, as threads that share the model would otherwise share its generators.
+        rest = [rv for rv in self.build().pymc.free_RVs if rv.name not in own]
+        own |= dict(zip((rv.name for rv in rest), draw_forward(rest, shape, settings.seed), strict=True))
+        return Sample({rv.name: own[rv.name] for rv in free})
+
+    def findings(self, draws: Draws, statistics: Mapping[str, Any], settings: Settings) -> list[str]:
+        """Say what the coefficients are effects on, and where a straight line is in doubt."""
+        found = super().findings(draws, statistics, settings)
+        means = {name: values.mean(axis=0, keepdims=True) for name, values in draws.items()}
+        for name, each in self.laws.items():
+            law = each.law
+            found.append(f"The regression of {name} gives its {law.centre}, on the natural scale.")
+            if law.confines_line and not each.is_saturated and not settings.prior_only:
+                line = evaluate(each.predictor.mean(self._tensors(means)))[0]
+                rooms = [np.abs(line - end) for end in (law.support.lower, law.support.upper) if end < np.inf]
+                if any(room.min() < _NEAR_THE_END * room.mean() for room in rooms):
+                    found.append(
+                        f"For some subjects that line nears an end of {law.ends}. If the true relation bends "
+                        "there, the slopes understate the average effects. Compare with partial pooling and "
+                        f"formulas=['{name} ~ ...'], which is linear in {law.support.describe_link(name)}."
+                    )
+        return found
+
+    def _draw_laws(self, count: int, rng: np.random.Generator) -> dict[str, np.ndarray] | None:
+        """Draw the regressions' quantities and subjects by rejection; None if too few lines are allowed."""
+        rounds, kept, size = list[dict[str, np.ndarray]](), 0, max(4 * count, 200)
+        for _ in range(_ROUNDS):
+            rounds.append(self._candidates(size, rng))
+            kept += min(map(len, rounds[-1].values()))
+            if kept >= count:
+                return {name: np.concatenate([each[name] for each in rounds])[:count] for name in rounds[0]}
+            size = min(4 * size, _CELLS // len(self.parameters.subjects[1]))
+        if not kept:
+            raise outside_error(name for name, each in self.laws.items() if each.law.confines_line)
+        return None
+
+    def _candidates(self, size: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Draw so many times from the priors, and keep the draws whose lines are all allowed."""
+        drawn, quantities = dict[str, np.ndarray](), self.parameters.quantities
+        for name, each in self.laws.items():
+            predictor, vector = each.predictor, np.empty((size, len(each.predictor.origin)))
+            for batch in predictor.batches(quantities):
+                vector[:, batch.columns] = drawn[batch.quantity.name] = _draw(batch.quantity, size, rng)
+            drawn |= {error.name: _draw(quantities[error.name], size, rng) for error in each.errors}
+            values = {part: shared(drawn[part].T) for part in predictor.parts}
+            line = evaluate(predictor.mean(values | {predictor.vector: shared(vector.T)}))[0]
+            allowed = each.law.allows(line)
+            drawn, size = {key: value[allowed] for key, value in drawn.items()}, int(allowed.sum())
+            drawn[name] = each.law.draw(rng, line[allowed], *(drawn[e.name][:, None] for e in each.errors))
+        return drawn
+
+
+def _draw(quantity: Quantity, size: int, rng: np.random.Generator) -> np.ndarray:
+    if quantity.is_fixed:
+        return np.broadcast_to(np.asarray(quantity.prior), (size, *np.shape(np.asarray(quantity.prior))))
+    return variables.draw(quantity, max(size, 2), int(rng.integers(2**31)))[:size]
+
+
+def mixed_in(mixin: type[Definition], definition: Definition) -> Definition:
+    """Copy a definition of any kind, with some of its methods overridden."""
+    own = {each.name: getattr(definition, each.name) for each in fields(definition)}
+    return _subclass(mixin, definition.__class__)(**own)
+
+
+@cache
+def _subclass(mixin: type, kind: type) -> type:
+    return type(mixin.__name__ + kind.__name__, (mixin, kind), {})
