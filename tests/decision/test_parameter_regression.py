@@ -180,6 +180,56 @@ def test_simulated_subjects_follow_the_values_given(unpooled):
     np.testing.assert_allclose(truth["delta"], 7 - 2 * PEOPLE.female, rtol=1e-4)
 
 
+def test_a_skewed_parameter_is_curved_in_a_number_and_its_coefficients_are_average_effects(unpooled):
+    model = pb.ParameterRegression("sigma ~ income + female", unpooled)
+    point = {"Intercept_centered": 0.2, "income": 0.05, "female": -0.1, "tau": 0.15}
+
+    def means(income=PEOPLE.income, female=PEOPLE.female):
+        curve = np.exp(income * 0.05 / 0.2) / np.exp(PEOPLE.income * 0.05 / 0.2).mean()
+        return (0.2 - 0.1 * (female - PEOPLE.female.mean())) * curve
+
+    variance = np.log1p((0.15 / means().mean()) ** 2)
+    law = stats.lognorm(np.sqrt(variance), scale=means() / np.exp(variance / 2))
+    assert potentials(model, **point)[1] == pytest.approx(law.logpdf(OWN["sigma"]).sum())
+    slope = means(PEOPLE.income + 1e-6, PEOPLE.female.mean()) - means(female=PEOPLE.female.mean())
+    assert slope.mean() / 1e-6 == pytest.approx(0.05, rel=1e-4)
+
+    draws = prior_fit(model.replace(priors=point)).draws
+    for column, (a, b), expected in [
+        ("female", (1, 0), -0.1),
+        ("income", (14, 10), (means(14) - means(10)).mean()),
+    ]:
+        first, second = (core(model).parameter_given(draws, "sigma", {column: at}) for at in (a, b))
+        np.testing.assert_allclose(first - second, expected)
+
+
+@pytest.mark.parametrize(
+    ("formula", "curved"),
+    [
+        ("sigma ~ log(income)", True),
+        ("sigma ~ 0 + C(female) + income", True),
+        ("sigma ~ 0 + income", False),
+        ("sigma ~ income * female", False),
+        ("sigma ~ income + I(income ** 2)", False),
+        ("sigma ~ C(income)", False),
+        ("sigma ~ gamma", False),
+        ("gamma ~ income", False),
+    ],
+)
+def test_which_regressions_are_curved(unpooled, formula, curved):
+    model = pb.ParameterRegression(formula, unpooled)
+    assert ("exponential in" in repr(model)) == curved
+    assert np.isfinite(model.simulate(seed=1).ce).all()
+
+
+@pytest.mark.parametrize(("slope", "is_near"), [(0.05, False), (0.3, True)])
+def test_a_line_that_nears_the_end_of_the_support_is_pointed_out(unpooled, slope, is_near):
+    model = pb.ParameterRegression(
+        "gamma ~ income", unpooled, priors={"Intercept_centered": 0.7, "income": slope}
+    )
+    assert ("nears an end" in " ".join(inference_of(as_if_fitted(model)).findings)) == is_near
+
+
 def test_several_parameters_at_once(unpooled):
     model = pb.ParameterRegression(
         ["gamma ~ 1", "delta ~ gamma"], unpooled, priors={"delta_Intercept": pb.Prior("Flat")}

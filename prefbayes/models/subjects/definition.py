@@ -11,14 +11,15 @@ import numpy as np
 from prefbayes.core.definition import Definition
 from prefbayes.draws import Draws
 from prefbayes.graphs import draw_forward, evaluate, shared
-from prefbayes.models.subjects.regressions import SubjectRegression, outside_error
+from prefbayes.models.subjects.regressions import LatentPredictor, SubjectRegression, outside_error
 from prefbayes.parameters import variables
 from prefbayes.parameters.quantities import Quantity
+from prefbayes.parameters.rows import Tensors
 from prefbayes.sampling.settings import Sample, Settings
 
 _ROUNDS = 40
 _CELLS = 4_000_000  # candidates times subjects, in one round
-_NEAR_THE_END = 0.3  # A log-linear truth brings the line this near 0 once its slope is some 10% too low.
+_NEAR_THE_END = 0.3  # of the average subject's distance from it
 
 
 class Regressed(Definition):
@@ -43,8 +44,7 @@ class Regressed(Definition):
         starts = super().starts()
         for name, law in self.laws.items():
             starts[law.predictor.vector] = vector = law.start(self.parameters.quantities)
-            line, support = law.predictor.x @ vector, law.scale.support
-            starts[name] = np.where((line > support.lower) & (line < support.upper), line, law.scale.centre)
+            starts[name] = law.predictor.mean_at(vector[None])[0]
         return starts
 
     def sample(self, settings: Settings) -> Sample:
@@ -65,16 +65,17 @@ class Regressed(Definition):
     def findings(self, draws: Draws, statistics: Mapping[str, Any], settings: Settings) -> list[str]:
         """Say what the coefficients are effects on, and where a straight line is in doubt."""
         found = super().findings(draws, statistics, settings)
-        means = {name: values.mean(axis=0, keepdims=True) for name, values in draws.items()}
+        means = self._tensors({name: values.mean(axis=0, keepdims=True) for name, values in draws.items()})
         for name, each in self.laws.items():
-            law = each.law
-            found.append(f"The regression of {name} gives its {law.centre}, on the natural scale.")
-            if law.confines_line and not each.is_saturated and not settings.prior_only:
-                line = evaluate(each.predictor.mean(self._tensors(means)))[0]
+            law, predictor = each.law, each.predictor
+            curve = " Its slopes are a curve's, averaged over the subjects." * bool(predictor.curved)
+            found.append(f"The regression of {name} gives its {law.centre}, on the natural scale.{curve}")
+            if law.confines_line and each.is_straight and not settings.prior_only:
+                line = evaluate(predictor.mean(_levelled(means, predictor)))[0]
                 rooms = [np.abs(line - end) for end in (law.support.lower, law.support.upper) if end < np.inf]
                 if any(room.min() < _NEAR_THE_END * room.mean() for room in rooms):
                     found.append(
-                        f"For some subjects that line nears an end of {law.ends}. If the true relation bends "
+                        f"For some subjects its line nears an end of {law.ends}. If the true relation bends "
                         "there, the slopes understate the average effects. Compare with partial pooling and "
                         f"formulas=['{name} ~ ...'], which is linear in {law.support.describe_link(name)}."
                     )
@@ -109,13 +110,21 @@ class Regressed(Definition):
         return drawn
 
 
+def _levelled(values: Tensors, predictor: LatentPredictor) -> Tensors:
+    """Set the slopes of the curved columns to 0, keeping the average."""
+    vector, curved = evaluate(values[predictor.vector])[0].copy(), list(predictor.curved)
+    vector[list(predictor.level)] += predictor.x.mean(axis=0)[curved] @ vector[curved]
+    vector[curved] = 0
+    return {**values, predictor.vector: shared(vector)}
+
+
 def _draw(quantity: Quantity, size: int, rng: np.random.Generator) -> np.ndarray:
     if quantity.is_fixed:
         return np.broadcast_to(np.asarray(quantity.prior), (size, *np.shape(np.asarray(quantity.prior))))
     return variables.draw(quantity, max(size, 2), int(rng.integers(2**31)))[:size]
 
 
-def mixed_in(mixin: type[Definition], definition: Definition) -> Definition:
+def mixed_in(mixin: type, definition: Definition) -> Definition:
     """Copy a definition of any kind, with some of its methods overridden."""
     own = {each.name: getattr(definition, each.name) for each in fields(definition)}
     return _subclass(mixin, definition.__class__)(**own)

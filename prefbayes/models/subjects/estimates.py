@@ -25,7 +25,7 @@ from prefbayes.models.base import Model, recipe_of
 from prefbayes.models.subjects.laws import Scale, stretch
 from prefbayes.parameters import variables
 from prefbayes.parameters.pooling import ModelParameter
-from prefbayes.parameters.priors import Priors, read_priors
+from prefbayes.parameters.priors import Distribution, Priors, read_priors
 from prefbayes.parameters.quantities import Quantity
 from prefbayes.parameters.rows import Lookup, RowParameters
 from prefbayes.parameters.sets import ParameterSet
@@ -79,7 +79,8 @@ def likelihood_curves(draws: np.ndarray, quantity: Quantity, working: Support) -
     (subjects, 3) array
         The peak, and the sds below and above it.
     """
-    (values,), (lower, upper) = evaluate(working.to_link(draws)), getattr(quantity.prior, "bounds", ())
+    assert isinstance(quantity.prior, Distribution)
+    (values,), (lower, upper) = evaluate(working.to_link(draws)), quantity.prior.bounds
     mean, sd = values.mean(axis=0), values.std(axis=0)
     if not (np.isfinite(sd) & (sd > 0)).all():
         raise ValueError(f"Some subjects' draws of {quantity.name} never move. Use the model, not this fit.")

@@ -87,7 +87,8 @@ class Scale:
         """The default prior of the scatter about the line."""
         if self.is_skewed and self.support.link == "log":
             return distribution("LogNormal", mu=np.log(self.centre * self.spread / 2), sigma=1 + self.spread)
-        return distribution("HalfNormal", sigma=self.reach / (1 if self.support == REAL else 2))
+        # Its density falls to 0 at 0, where the subjects' values would form a funnel that no chain passes.
+        return distribution("Gamma", alpha=2, beta=(2 if self.support == REAL else 4) / self.reach)
 
 
 @dataclass(frozen=True)
@@ -191,7 +192,8 @@ class _Beta(Law):
         return (a - 1) * pt.log(share) + (b - 1) * pt.log1p(-share) + constant
 
     def _draw(self, rng: np.random.Generator, line: Tensor, tau: Tensor, *nu: Tensor) -> np.ndarray:
-        return self.support.lower + self._width * rng.beta(*self._counts(line, tau))
+        a, b = self._counts(line, tau)
+        return self.support.lower + self._width * rng.beta(a, b, line.shape)
 
     @property
     def _width(self) -> float:

@@ -88,7 +88,7 @@ class ParameterRegression(Model):
                 whole, used = _rows(inner, covariates)
                 people = _one_row_each(whole[used], subject, covariates)
                 inner = definition_of(likelihoods(inference_of(model), people, names[0], scales[names[0]]))
-        options = {"family": family, "nu": nu, "priors": read_priors(priors)}
+        options: dict[str, Any] = {"family": family, "nu": nu, "priors": read_priors(priors)}
         for name in names:
             if isinstance(options["priors"].get(name), Distribution):
                 raise ValueError(
@@ -185,8 +185,8 @@ def _rows(inner: Definition, covariates: list[str]) -> tuple[pd.DataFrame, np.nd
 
 def _scale(inner: Definition, name: str) -> Scale:
     """Say where a parameter lies, from its default prior."""
-    if stored := inner.recipe.options.get("scale"):
-        return Scale.from_plain(stored)
+    if inner.recipe.kind is SubjectLikelihoods:
+        return Scale.from_plain(inner.recipe.options["scale"])
     trait = inner.parameters.traits[name]
     assert trait.value
     if not trait.stand_in:

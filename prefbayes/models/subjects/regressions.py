@@ -1,18 +1,21 @@
 """One regression across subjects, in which a parameter may stand on either side."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 
 from prefbayes.answers.families import DEGREES
 from prefbayes.graphs import Tensor, evaluate, shared
 from prefbayes.inputs import table
 from prefbayes.inputs.covariates import Design, Formula
 from prefbayes.inputs.expressions import Expression, parse_expression
+from prefbayes.inputs.terms import term_name
 from prefbayes.messages import listing, require_known
 from prefbayes.models.subjects.laws import Law, Scale, law_for
 from prefbayes.parameters import variables
@@ -22,6 +25,9 @@ from prefbayes.parameters.priors import Distribution, Priors, distribution
 from prefbayes.parameters.quantities import Quantities, Quantity, Role
 from prefbayes.parameters.rows import Tensors
 from prefbayes.theory.supports import POSITIVE, REAL, Support
+
+_STEEPEST = 8
+"""The log of the largest factor that curved terms may put on a subject's mean."""
 
 type Scales = Mapping[str, Scale]
 """The scale of each parameter that a regression may use."""
@@ -33,11 +39,16 @@ class LatentPredictor(LinearPredictor):
 
     ``parts`` has what a unit of each parameter adds to the design matrix, ``level_prior`` is the default for
     its level, and ``support`` is where it must stay.
+
+    The ``curved`` columns multiply the value and don't add to it, since a skewed parameter is far from
+    straight in a covariate: a line through it finds as little as half the effect. Their coefficients are
+    still natural-scale effects, being the curve's slopes averaged over the subjects.
     """
 
     parts: Mapping[str, np.ndarray] = field(default_factory=dict)
     level_prior: Distribution | None = None
     support: Support = REAL
+    curved: tuple[int, ...] = ()
 
     def defaults(self) -> list[Quantity]:
         """List its quantities, with a prior on the level that keeps to the left side's support."""
@@ -50,10 +61,34 @@ class LatentPredictor(LinearPredictor):
             for q in super().defaults()
         ]
 
-    def mean(self, values: Tensors) -> Tensor:
-        """Give its value for each subject, who is along the last axis."""
+    def mean(self, values: Tensors, setting: Mapping[str, Any] | None = None) -> Tensor:
+        """Give its value for each subject, who is along the last axis, with any covariates set to values."""
         moved = self.moved(values, self.parts)
-        return self.total(values, self.x).T + moved - moved.mean(-1, keepdims=True) * int(self.is_centred)
+        offset = moved.mean(-1, keepdims=True) * int(self.is_centred)
+        line = own = self.total(values, x := self.x).T + moved - offset
+        if setting:
+            frame = table.select(self.frame.assign(**setting), self.design.formula.columns)
+            parts = _parts(self.design, frame, [name for name in self.parts if name not in setting])
+            line = self.total(values, x := self.matrix(frame)).T + self.moved(values, parts) - offset
+        if not self.curved:
+            return line
+        level, is_curved = own.mean(-1, keepdims=True), np.isin(range(x.shape[1]), self.curved)
+        gap, own_gap = (
+            self.total(values, (rows - self.x.mean(axis=0)) * is_curved).T for rows in (x, self.x)
+        )
+        factor = pt.exp(gap / level) / pt.exp(own_gap / level).mean(-1, keepdims=True)
+        is_allowed = (abs(own_gap) < _STEEPEST * level).all(axis=-1, keepdims=True)
+        return pt.switch(is_allowed, (line - gap) * factor, -1.0)  # which no law allows
+
+    def mean_at(self, vectors: np.ndarray) -> np.ndarray:
+        """Give its value under (draws, columns) coefficients, with parameters at their stand-ins."""
+        values = {name: shared(self.frame[[name]].to_numpy()) for name in self.parts}
+        return evaluate(self.mean(values | {self.vector: shared(vectors.T)}))[0]
+
+    def describe(self) -> str:
+        """Write it out in plain text."""
+        names = listing(self.design.names[column] for column in self.curved)
+        return super().describe() + f", bent to be exponential in {names}" * bool(names)
 
     def at_zero(self, values: Tensors) -> Tensor:
         """Give all coefficients with the level at zero covariates."""
@@ -109,7 +144,9 @@ class SubjectRegression:
         }
         frame, law = people.assign(**stand_ins), law_for(scale, robust)
         design, prefix = Design.learn(formula, frame), f"{left.text.strip('`')}_" * prefixed
-        cut = f" (cut so that every subject's {law.centre} is in {law.ends})" * law.confines_line
+        curved = _lone_numbers(design, frame, list(normals)) if scale.working.link == "log" else ()
+        steep = f", and no factor passes exp({_STEEPEST})" * bool(curved)
+        cut = f" (cut so that every subject's {law.centre} is in {law.ends}{steep})" * law.confines_line
         level, is_bounded = distribution("Normal", mu=scale.centre, sigma=scale.reach), scale.support != REAL
         owner = f"the regression of {left.text}"
         predictor = LatentPredictor(
@@ -121,6 +158,7 @@ class SubjectRegression:
             parts=_parts(design, frame, list(normals)),
             level_prior=scale.level_prior if is_bounded else None,
             support=scale.support,
+            curved=curved,
         )
         priors = {"tau": scale.tau_prior, **({"nu": DEGREES} if robust else {})}
         errors = tuple(ModelParameter.single(prefix + name, each, POSITIVE) for name, each in priors.items())
@@ -142,9 +180,10 @@ class SubjectRegression:
         return self.left.text
 
     @property
-    def is_saturated(self) -> bool:
-        """Whether it has a coefficient for each kind of subject, and so assumes no straight line."""
-        return len(np.unique(self.predictor.x, axis=0)) <= self.predictor.x.shape[1]
+    def is_straight(self) -> bool:
+        """Whether it assumes a straight line, having fewer coefficients than there are kinds of subject."""
+        x = np.delete(self.predictor.x, self.predictor.curved, axis=1)
+        return len(np.unique(x, axis=0)) > x.shape[1]
 
     def start(self, quantities: Quantities) -> np.ndarray:
         """Find coefficients that the priors and the law allow: a level line at the centre, if they do."""
@@ -159,7 +198,7 @@ class SubjectRegression:
                 (prior.bounds[0] < usual[batch.columns]) & (usual[batch.columns] < prior.bounds[1])
             ):
                 chosen[batch.columns] = drawn[:, batch.columns] = np.nan
-        if np.isfinite(chosen).all() and self.law.allows(x @ chosen):
+        if np.isfinite(chosen).all() and self.law.allows(self.predictor.mean_at(chosen[None])).all():
             return chosen
         rng = np.random.default_rng(0)
         for number, batch in enumerate(batches):
@@ -168,19 +207,14 @@ class SubjectRegression:
                 drawn[:, batch.columns] = self.scale.centre * rng.lognormal(0, 3, shape)
             elif not batch.quantity.is_fixed:
                 drawn[:, batch.columns] = variables.draw(batch.quantity, len(drawn), number)
-        if not len(allowed := drawn[self.law.allows(drawn @ x.T)]):
+        if not (allowed := self.law.allows(lines := self.predictor.mean_at(drawn))).any():
             raise outside_error([self.explains])
-        return allowed[np.abs(allowed @ x.T - self.scale.centre).max(axis=1).argmin()]
+        return drawn[allowed][np.abs(lines[allowed] - self.scale.centre).max(axis=1).argmin()]
 
     def mean_given(self, values: Tensors, setting: Mapping[str, Any]) -> Tensor:
-        """Average its mean over the subjects, up to a constant, with some covariates set to given values."""
-        predictor, columns = self.predictor, self.predictor.design.formula.columns
-        require_known("covariate", setting, columns)
-        frame = table.select(predictor.frame.assign(**setting), columns)
-        latent = [name for name in predictor.parts if name not in setting]
-        parts = _parts(predictor.design, frame, latent)
-        each = predictor.total(values, predictor.matrix(frame)).T + predictor.moved(values, parts)
-        return each.mean(axis=-1)
+        """Average its mean over the subjects, with some covariates set to given values."""
+        require_known("covariate", setting, self.predictor.design.formula.columns)
+        return self.predictor.mean(values, setting).mean(axis=-1)
 
     def log_density(self, values: Tensors) -> Tensor:
         """Sum its log density over the subjects."""
@@ -213,6 +247,17 @@ def outside_error(names: Iterable[str]) -> ValueError:
         "for some subjects. Give smaller slopes, or an intercept further inside. Intercept is at zero "
         "covariates, and Intercept_centered at their means."
     )
+
+
+def _lone_numbers(design: Design, frame: pd.DataFrame, parameters: list[str]) -> tuple[int, ...]:
+    """Find the columns of numeric covariates that have one slope and no part in another term."""
+    terms, x = design.formula.terms, design.matrix(frame)
+    uses = Counter(name for term in terms for part in term for name in part.expression.names)
+    uses.update(parameters)
+    lone = [t for t in terms if len(t) == 1 and all(uses[name] == 1 for name in t[0].expression.names)]
+    columns = [own[0] for t in lone if len(own := design.terms[term_name(t)]) == 1]
+    has_level = any(np.allclose(x[:, own].sum(axis=1), 1) for own in design.terms.values())
+    return tuple(column for column in columns if has_level and len(np.unique(x[:, column])) > 2)
 
 
 def _parts(design: Design, frame: pd.DataFrame, parameters: list[str]) -> dict[str, np.ndarray]:
