@@ -85,7 +85,7 @@ class Scale:
     @property
     def tau_prior(self) -> Distribution:
         """The default prior of the scatter about the line."""
-        if self.is_skewed and self.support.link == "log":
+        if self.is_skewed:
             return distribution("LogNormal", mu=np.log(self.centre * self.spread / 2), sigma=1 + self.spread)
         # Its density falls to 0 at 0, where the subjects' values would form a funnel that no chain passes.
         return distribution("Gamma", alpha=2, beta=(2 if self.support == REAL else 4) / self.reach)
