@@ -6,14 +6,15 @@ from typing import Any
 import pandas as pd
 
 from prefbayes.studies.migrations.labels import keep_labels
+from prefbayes.studies.migrations.subjects import keep_regression, warn_if_earlier
 from prefbayes.studies.migrations.theories import keep_theory
 
 
 def current_fit(spec: dict[str, Any], table: pd.DataFrame) -> tuple[dict[str, Any], pd.DataFrame]:
     """Bring a fit's spec and table up to the current format."""
     if spec["format"] > 1:
-        return spec, table
-    return spec | {"model": _from_format_1(spec["model"], table)}, keep_labels(table)
+        return spec | {"model": warn_if_earlier(spec["model"])}, table
+    return spec | {"model": keep_regression(_from_format_1(spec["model"], table))}, keep_labels(table)
 
 
 def current_recovery(spec: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
