@@ -1,5 +1,6 @@
 """A choice between two options."""
 
+import difflib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -7,15 +8,17 @@ import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
 
+from prefbayes.answers import reversal
 from prefbayes.answers.base import Cells, CellScores, Outcome
 from prefbayes.answers.task import TaskLaw
 from prefbayes.graphs import Tensor, shared
-from prefbayes.inputs import table
+from prefbayes.inputs import dtypes, spelling, table
 from prefbayes.inputs.distinct import Codes, distinct
 from prefbayes.inputs.options import Options, dates, dominates, extremes
 from prefbayes.parameters.rows import RowParameters
+from prefbayes.preferences.money import Valuation
 from prefbayes.theory.forms import ChoiceNoise, Equation, Pair, Parameter
-from prefbayes.theory.noise import LAPSE
+from prefbayes.theory.noise import CONTEXTUAL, LAPSE, MONEY
 from prefbayes.theory.numerics import log_cdf_and_complement
 
 _LAPSE = (
@@ -36,6 +39,11 @@ class Choice(TaskLaw):
         """Its noise's parameters, and any lapse rate."""
         return [*self.noise.parameters, *[LAPSE] * self.lapse]
 
+    @property
+    def ignores_utility_scale(self) -> bool:
+        """Whether it is known that stretching or shifting utility changes no choice between lotteries."""
+        return self.noise in (CONTEXTUAL, MONEY)
+
     def read_options(self, frame: pd.DataFrame) -> Options:
         """Refuse also what its rule can't compare."""
         options = super().read_options(frame)
@@ -47,7 +55,10 @@ class Choice(TaskLaw):
     def read(self, frame: pd.DataFrame) -> Outcome:
         """Read choices."""
         task, column, unanswered = self.task, self.task.answer_columns[0], self.is_unanswered(frame)
-        answers = np.full(len(frame), np.nan) if unanswered else table.binary(frame, column, task.level)
+        if unanswered or _never_chose(frame[column], task.level):
+            answers = np.where(frame[column].isna(), np.nan, 0.0)
+        else:
+            answers = table.binary(frame, column, task.level)
         return Outcome(task.label, task.answer_columns, answers, False, kind="binary")
 
     def write(self, frame: pd.DataFrame, sampled: np.ndarray) -> dict[str, Any]:
@@ -80,6 +91,8 @@ class Choice(TaskLaw):
 
     def slips(self, options: Options, answers: np.ndarray, subjects: Codes, index: pd.Index) -> Iterator[str]:
         """Say if A is chosen less the more it pays. That shows reversed coding where nothing dominates."""
+        if self.task.level is not None and not answers.any():
+            yield f"{self.task.level!r} never occurs, so every answer is read as the second option."
         (lowest, highest), (a, b) = extremes(options), (option.expected_value for option in options)
         both = pd.DataFrame({"lead": (a - b) / (highest - lowest + (highest == lowest)), "chose_a": answers})
         # Within a subject and a pair of dates, so that neither tastes nor waiting can explain it.
@@ -92,11 +105,33 @@ class Choice(TaskLaw):
                 "reversed: in 'y ~ A - B', a 1 means that the first option was chosen."
             )
 
+    def reversed_subjects(self, options: Options, answers: np.ndarray, subjects: Codes) -> np.ndarray:
+        """Mark the subjects who choose A the less, the more it pays."""
+        return reversal.reversed_subjects(options, answers, subjects)
+
     def _of_both(self, pair: Pair, rows: RowParameters) -> Sequence[Tensor]:
         """Give the log probabilities of choosing A and B."""
+        if self.noise is CONTEXTUAL and isinstance(pair, Valuation):
+            pair = pair.well_scaled
         index = self.noise.function(pair, **rows.named(self.noise.names))
         attentive = log_cdf_and_complement(self.noise.tails, index)
         if not self.lapse:
             return attentive
         lapse = rows.get(LAPSE.name)
         return [pt.log(lapse / 2 + (1 - lapse) * pt.exp(side)) for side in attentive]
+
+
+def _never_chose(column: pd.Series, level: Any) -> bool:
+    """Tell whether a column holds one answer only, which is neither the level nor a misspelling of it."""
+    found = column.dropna().unique()
+    if level is None or len(found) != 1:
+        return False
+    try:
+        table.binary(column.to_frame("answer"), "answer", level)
+    except ValueError:
+        # A word beside a number, as in y['later'] on a column of ones, is a slip and not the other option.
+        words = spelling.key(found[0]), spelling.key(level)
+        kinds = {np.isnan(dtypes.as_number(each)) for each in (found[0], level)}
+        is_abbreviated = words[0].startswith(words[1]) or words[1].startswith(words[0])
+        return len(kinds) == 1 and not is_abbreviated and difflib.SequenceMatcher(None, *words).ratio() < 0.75
+    return False

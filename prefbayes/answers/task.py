@@ -53,6 +53,15 @@ class TaskLaw(AnswerLaw[Pair]):
         """Whether its noise is measured in utility."""
         return any(parameter.money for parameter in self.parameters)
 
+    @property
+    def ignores_utility_scale(self) -> bool:
+        """Whether it is known that stretching or shifting utility changes no answer about lotteries."""
+        return True
+
+    def reversed_subjects(self, options: Options, answers: np.ndarray, subjects: Codes) -> np.ndarray:
+        """Mark the subjects whose answers look coded the wrong way round."""
+        return np.zeros(subjects.max() + 1, bool)
+
     def read_options(self, frame: pd.DataFrame) -> Options:
         """Read what was shown in complete rows, refusing what can't be valued or answered."""
         return [self.preference.read(option, frame) for option in self.task.options]

@@ -16,7 +16,7 @@ from prefbayes.inputs import table
 from prefbayes.inputs.expressions import parse_expression
 from prefbayes.inputs.options import Options, extremes
 from prefbayes.inputs.tasks import parse_options
-from prefbayes.messages import choose, listing, require_known, unknown
+from prefbayes.messages import choose, listing, require_known, unknown, warn
 from prefbayes.parameters.rows import RowParameters, Varying
 from prefbayes.parameters.sets import Natural, ParameterSet
 from prefbayes.preferences.base import Curve
@@ -41,6 +41,12 @@ class Implications:
         return {member.name: self.block.cancelling[member.name] for member in self.parameters.left_out}
 
     @cached_property
+    def held(self) -> dict[str, float]:
+        """The parameters that the design can't identify, with the neutral values at which they are held."""
+        quantities, fixed = self.parameters.quantities, self.parameters.fixed
+        return {n: float(fixed[n]) for n in self.parameters.traits if n in fixed and quantities[n].default}
+
+    @cached_property
     def curves(self) -> Mapping[str, Curve]:
         """What can be drawn, by the name of its plot."""
         return self.block.law.preference.curves(self.block.options)
@@ -49,7 +55,8 @@ class Implications:
     def informed_curves(self) -> list[str]:
         """The curves that a fit has something to say about."""
         whole = (kind for kind, curve in self.curves.items() if self.left_out.keys().isdisjoint(curve.shape))
-        return [kind for kind in whole if self.behind(kind) and not self.curves[kind].is_repeat]
+        estimated = (kind for kind in whole if set(self.behind(kind)) - self.held.keys())
+        return [kind for kind in estimated if not self.curves[kind].is_repeat]
 
     def behind(self, kind: str) -> list[str]:
         """Name the parameters of a curve that the model has."""
@@ -128,6 +135,8 @@ class Implications:
                 f"Under some draws, {preference.utility.name} utility is too flat at the amounts of {text} "
                 "to compute an equivalent. Ask about amounts nearer to the data's."
             )
+        if self.held:
+            warn(f"This assumes the neutral values of {listing(self.held)}, which the design can't identify.")
         return np.broadcast_to(result.T, _shape(values)), float(shown[0].expected_value[0])
 
     def risk_premium(self, lottery: str, values: Natural) -> np.ndarray:

@@ -65,6 +65,8 @@ class Preference(ABC):
     horizon: float = 1.0
     forms: Sequence[Form] = ()
     citations: Sequence[str] = ()
+    principal: Sequence[str] = ()
+    """The parameters that it is about, which come first where a design can't tell several apart."""
 
     @property
     @abstractmethod
@@ -105,6 +107,10 @@ class Preference(ABC):
     def weak_points(self, options: Options, free: Collection[str]) -> Iterator[str]:
         """Say which estimated parameters only the functional form tells apart, and what would help."""
         return iter(())
+
+    def explain(self, options: Options, names: Sequence[str]) -> str:
+        """Say why a design can't pin some parameters, and what would help, if it knows."""
+        return ""
 
     def curves(self, options: Options) -> Mapping[str, Curve]:
         """Give what can be drawn, by the name of its plot, over the range of a design."""

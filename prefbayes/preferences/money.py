@@ -22,6 +22,7 @@ from prefbayes.inputs.tasks import Option, require
 from prefbayes.parameters.rows import RowParameters
 from prefbayes.preferences.base import STEPS, Curve, Preference
 from prefbayes.theory.forms import Utility
+from prefbayes.theory.utility import RHO
 
 
 def tabulate(
@@ -63,6 +64,8 @@ class OverMoney(Preference):
     utility: Utility
     stake: float = 1.0
     horizon: float = 1.0
+    takes_limit: bool = False
+    """Whether crra utility values a zero, by its limit there."""
 
     @abstractmethod
     def decision_weights(self, options: Any, rows: RowParameters) -> list[list[Tensor]]:
@@ -77,9 +80,21 @@ class OverMoney(Preference):
 
         def utility(own: RowParameters, amount: np.ndarray, is_loss: Tensor) -> Tensor:
             value = self._utility(own, np.where(amount == 0, self.stake, amount), is_loss)
+            if has_limit:  # -1 / rho, or lower than any other utility
+                limit = -1 / pt.maximum(own.get(RHO.name), 1e-100)
+                return pt.switch(own.data(amount == 0), limit, value)
             return value * own.data(1.0 * (amount != 0))
 
-        return tabulate(utility, rows, self._utility_names, amounts, amounts < 0, amounts == 0)
+        has_limit = self.takes_limit and not amounts.all()
+        is_constant = (amounts == 0) & (not has_limit)
+        return tabulate(utility, rows, self._utility_names, amounts, amounts < 0, is_constant)
+
+    def well_scaled(self, options: Any) -> tuple[Any, Any, Any]:
+        """Restate options so that rounding spares their utilities, which may change by a scale and a shift.
+
+        An amount there, times the second result plus the third, is an amount here.
+        """
+        return options, None, None
 
     def inverse(self, rows: RowParameters, value: Tensor) -> Tensor:
         """Give the amount that has a utility."""
@@ -130,7 +145,7 @@ class OverMoney(Preference):
         if domain != "real" and self.for_losses:
             fault = f"The {name} utility is for gains, but {option.text} has a loss"
             require((amounts < 0).any(axis=1), frame, fault, f"Use {self.for_losses}.")
-        if domain == "positive":
+        if domain == "positive" and not self.takes_limit:
             fault = f"The {name} utility needs amounts above 0, but {option.text} can pay 0"
             require((amounts == 0).any(axis=1), frame, fault, "Use utility='power'.")
         if self.sign_matters:
@@ -161,11 +176,13 @@ class Valuation:
     @cached_property
     def equivalents(self) -> Sequence[Tensor]:
         """The sure, immediate amount that is as good as each option."""
-        rows = self.rows
-        return [
-            rows.data(option.outcomes[:, 0]) if is_sure(option) else self.preference.inverse(rows, value)
-            for option, value in zip(self.options, self.values, strict=True)
-        ]
+        return [self._equivalent(place) for place in range(len(self.options))]
+
+    @property
+    def well_scaled(self) -> "Valuation":
+        """The same, up to a scale and a shift of utility, where rounding harms it least."""
+        options = self.preference.well_scaled(self.options)[0]
+        return self if options is self.options else replace(self, options=options)
 
     @cached_property
     def money_range(self) -> Tensor:
@@ -178,6 +195,16 @@ class Valuation:
         """The utility of the highest outcome less that of the lowest; 1 between two equal sure amounts."""
         lowest, highest = extremes(self.options)
         return self._utilities[-1] - self._utilities[-2] + self.rows.data(1.0 * (highest == lowest))
+
+    def _equivalent(self, place: int) -> Tensor:
+        preference, rows, option = self.preference, self.rows, self.options[place]
+        if is_sure(option):
+            return rows.data(option.outcomes[:, 0])
+        restated, unit, origin = preference.well_scaled([option])
+        if unit is None:
+            return preference.inverse(rows, self.values[place])
+        amount = preference.inverse(rows, replace(self, options=restated).values[0])
+        return amount * rows.data(unit) + rows.data(origin)
 
     @cached_property
     def _utilities(self) -> list[Tensor]:

@@ -1,6 +1,6 @@
 """Cumulative prospect theory: rank-dependent utility on each side of zero, with loss aversion."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,6 +27,7 @@ class Prospect(RankDependent):
     for_losses = None
     sign_matters = True
     citations = (PROSPECT_THEORY,)
+    principal = (LAMBDA.name,)
 
     separate: Sequence[str] | None = None
 
@@ -92,15 +93,28 @@ class Prospect(RankDependent):
         crosses = noise_has_unit and len(options) == len(_sides(design) | _sides(options)) == 2
         return super().needed(design, options, noise_has_unit) | ({LAMBDA.name} if crosses else set())
 
-    def weak_points(self, options: Options, free: Collection[str]) -> Iterator[str]:
-        """Say also where lambda only measures noise."""
-        if LAMBDA.name in free and not _gains_meet_losses(options):
-            yield (
+    def explain(self, options: Options, names: Sequence[str]) -> str:
+        """Say also what lambda is confused with."""
+        if LAMBDA.name not in names:
+            return super().explain(options, names)
+        if not _gains_meet_losses(options):
+            return (
                 "Gains never meet losses, in a lottery or across two options, so lambda only says how much "
                 "less noisy choices between losses are. That is not loss aversion. Add mixed gambles, or use "
                 "noise='contextual'."
             )
-        yield from super().weak_points(options, free)
+        if (exponent := self.utility.exponent) in names:
+            return (
+                f"A gain and a loss against nothing show only lambda^(1 / {exponent}), times a ratio of "
+                "weights. Use utility='linear' and weighting='linear', or add choices between gains alone."
+            )
+        chances = {name: own for name, own in self._chances(options).items() if name in names}
+        if len(points := {point for own in chances.values() for point in own}) == 1:
+            return (
+                f"Only a probability of {points.pop()} is weighted, so lambda and {listing(chances)} trade "
+                "off. Vary the probabilities, or use weighting='linear' or separate=()."
+            )
+        return ""
 
     def curves(self, options: Options) -> Mapping[str, Curve]:
         """Give each side's weighting curve, and the utility curve."""
@@ -150,16 +164,6 @@ class Prospect(RankDependent):
 
     def _names(self, form: Form, losses: bool) -> tuple[str, ...]:
         return tuple(self.twins.get(name, name) if losses else name for name in form.names)
-
-    def _at_one_point(self, side: tuple[str, ...], point: float, free: Collection[str]) -> Iterator[str]:
-        if side == self.weighting.names or LAMBDA.name not in free:
-            yield from super()._at_one_point(side, point, free)
-        else:
-            yield (
-                f"Losses are weighted only at a probability of {point}, so lambda and "
-                f"{listing(name for name in side if name in free)} trade off. Vary the probabilities, or use "
-                "weighting='linear' or separate=()."
-            )
 
 
 def _sides(options: Options) -> set[bool]:

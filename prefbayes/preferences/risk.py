@@ -1,7 +1,7 @@
 """Rank-dependent utility, of which expected utility and Yaari's dual theory are cases."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -9,16 +9,23 @@ import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
 
-from prefbayes.graphs import Tensor, evaluate, shared
-from prefbayes.inputs.options import Lottery, Options
+from prefbayes.graphs import Tensor
+from prefbayes.inputs.options import Lottery, Options, extremes
 from prefbayes.inputs.tasks import Option
 from prefbayes.messages import listing
 from prefbayes.parameters.rows import RowParameters
 from prefbayes.preferences.base import STEPS, Curve
 from prefbayes.preferences.money import OverMoney, is_sure, tabulate
 from prefbayes.theory.forms import Equation, Form, Parameter, Weighting
+from prefbayes.theory.utility import CARA, CRRA
 
 _VALUE = "V = sum of u(x) (w(P(X >= x)) - w(P(X > x)))", r"V = \sum_x u(x) \, (w(P(X \geq x)) - w(P(X > x)))"
+
+_ONE_PRIZE = (
+    "Every lottery has one non-zero outcome, so its value is w(p) u(x), and raising both to the same power "
+    "changes no preference."
+)
+_MORE_PRIZES = "Use pb.DualEU, or add lotteries with two non-zero outcomes."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,6 +70,16 @@ class RankDependent(OverMoney):
         names = self._on_both_sides(self.weighting)
         return tabulate(weight, rows, names, chances, is_loss, chances % 1 == 0)
 
+    def well_scaled(self, options: Any) -> tuple[Any, Any, Any]:
+        """Measure amounts in stakes under crra, and from the row's lowest under cara, as both level off."""
+        if self.sign_matters or self.utility not in (CARA, CRRA):
+            return options, None, None
+        lowest = extremes(options)[0]
+        unit = np.full(len(lowest), self.stake if self.utility is CRRA else 1.0)
+        origin = lowest * (self.utility is CARA)
+        restated = [replace(o, outcomes=(o.outcomes - origin[:, None]) / unit[:, None]) for o in options]
+        return restated, unit, origin
+
     def equations(self, is_choice: bool) -> list[Equation]:
         """State it."""
         return [self.utility.equation("u(x) = "), self.weighting.equation("w(p) = "), _VALUE]
@@ -73,28 +90,32 @@ class RankDependent(OverMoney):
         return {name: reason for name, weighted in self._chances(options).items() if not weighted}
 
     def weak_points(self, options: Options, free: Collection[str]) -> Iterator[str]:
-        """Say where there are too few prizes or probabilities."""
-        chances = {name: own for name, own in self._chances(options).items() if name in free}
+        """Say where there are too few prizes."""
+        weights = [name for name in self._on_both_sides(self.weighting) if name in free]
         curvature = [name for name in self._on_both_sides(self.utility) if name in free]
-        prizes = [np.where(option.outcomes != 0, option.outcomes, np.nan) for option in options]
-        has_two_prizes = any((np.fmax.reduce(p, axis=1) > np.fmin.reduce(p, axis=1)).any() for p in prizes)
-        if curvature and chances and not has_two_prizes:
+        if curvature and weights and not _has_two_prizes(options):
             yield (
-                "Every lottery has one non-zero outcome, so its value is w(p) u(x), and raising both to the "
-                f"same power changes no preference. Only the functional form separates {listing(curvature)} "
-                f"from {listing(chances)}. Use pb.DualEU, or add lotteries with two non-zero outcomes."
+                f"{_ONE_PRIZE} Only the functional form separates {listing(curvature)} from "
+                f"{listing(weights)}. {_MORE_PRIZES}"
             )
-        # The two sides are one curve, and get one message, unless losses have parameters of their own.
-        for side in dict.fromkeys(self._names(self.weighting, losses) for losses in (False, True)):
-            names = [name for name in side if name in chances]
-            if len(points := {point for name in names for point in chances[name]}) < len(names):
-                yield (
-                    f"No probability but {listing(sorted(points))} is weighted, which fixes too few points "
-                    f"of the weighting curve to tell {listing(names)} apart. Vary the probabilities, or use "
-                    "weighting='linear'."
-                )
-            elif len(points) == 1:
-                yield from self._at_one_point(side, points.pop(), free)
+
+    def explain(self, options: Options, names: Sequence[str]) -> str:
+        """Blame too few probabilities, or too few prizes."""
+        chances = {name: own for name, own in self._chances(options).items() if name in names}
+        points = sorted({point for own in chances.values() for point in own})
+        if len(chances) == len(names) == len(points) == 1:
+            return (
+                f"{listing(names)} has no effect at a probability of {points[0]}, and no other is weighted. "
+                "Vary the probabilities."
+            )
+        if len(points) < len(chances):
+            return (
+                f"No probability but {listing(points)} is weighted, which fixes too few points of the "
+                f"weighting curve to tell {listing(chances)} apart. Vary the probabilities, or use "
+                "weighting='linear'."
+            )
+        is_common_power = 0 < len(chances) < len(names) and not _has_two_prizes(options)
+        return f"{_ONE_PRIZE} {_MORE_PRIZES}" if is_common_power else ""
 
     def curves(self, options: Options) -> Mapping[str, Curve]:
         """Give the weighting curve, and the utility curve."""
@@ -134,23 +155,15 @@ class RankDependent(OverMoney):
                 found.setdefault(name, set()).update(own.tolist())
         return found
 
-    def _at_one_point(self, side: tuple[str, ...], point: float, free: Collection[str]) -> Iterator[str]:
-        form = self.weighting
-        centres, idle = {p.name: shared(float(p.centre)) for p in form.parameters}, []
-        for name, p in zip(side, form.parameters, strict=True):
-            tried = p.support.from_link(shared(p.support.to_link(p.centre) + np.arange(2.0)))
-            (weights,) = evaluate(form.function(shared(point), **centres | {p.name: tried}))
-            idle += [name] * bool(name in free and np.ptp(weights) <= 1e-9)
-        if idle:
-            yield (
-                f"{listing(idle)} has no effect at a probability of {point}, and no other is weighted, so "
-                "its posterior will be its prior. Vary the probabilities."
-            )
-
     def _weighting_curve(self, losses: bool) -> Curve:
         labels = ("Probability weighting", "Probability p", "Weight w(p)")
         weigh, names = partial(self.weights, is_loss=losses), self._names(self.weighting, losses)
         return Curve(*labels, STEPS, weigh, names, neutral=STEPS, weighted=partial(_two_outcomes, losses))
+
+
+def _has_two_prizes(options: Options) -> bool:
+    prizes = [np.where(option.outcomes != 0, option.outcomes, np.nan) for option in options]
+    return any((np.fmax.reduce(p, axis=1) > np.fmin.reduce(p, axis=1)).any() for p in prizes)
 
 
 def _two_outcomes(losses: bool, option: Lottery) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

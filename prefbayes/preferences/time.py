@@ -87,27 +87,31 @@ class Discounted(OverMoney):
         return {} if straddles else dict.fromkeys(self._jump, reason)
 
     def weak_points(self, options: Options, free: Collection[str]) -> Iterator[str]:
-        """Say where there are too few delays, or where curvature passes for patience."""
-        names, delays = [name for name in (*self._jump, *self.discount.names) if name in free], dates(options)
-        pairs = np.unique(np.sort(delays[delays[:, 0] != delays[:, 1]], axis=1), axis=0)
-        if len(pairs) < len(names):
-            yield (
-                f"The design has {count(len(pairs), 'pair')} of delays, too few to tell {listing(names)} "
-                "apart: they merge into one discount factor for each pair. Vary the delays, or use "
-                "discount='exponential'."
-            )
-        elif len(names) > 1 and names[0] in self._jump and not pairs[:, 0].any():
+        """Say where present bias or curvature is told from patience by the functional form alone."""
+        names = [name for name in (*self._jump, *self.discount.names) if name in free]
+        if len(names) > 1 and names[0] in self._jump and not _pairs(options)[:, 0].any():
             yield (
                 "The sooner date is always immediate, so no answer can show a reversal of preference, and "
                 f"{names[0]} rests on the functional form: any steep early discounting will look like "
                 "present bias. Add choices in which both payments are delayed."
             )
         if names and (curvature := [name for name in self.utility.names if name in free]):
-            yield (
-                "Every option is one payment, so its value is D(t) u(x), and raising both to the same power "
-                f"changes no preference. Only the functional form separates {listing(curvature)} from "
-                f"{listing(names)}. Use utility='linear', or fix the curvature at a value found elsewhere."
+            yield _common_power(
+                f"Only the functional form separates {listing(curvature)} from {listing(names)}."
             )
+
+    def explain(self, options: Options, names: Sequence[str]) -> str:
+        """Blame too few delays, or curvature that passes for patience."""
+        own, pairs = [name for name in names if name not in self.utility.names], len(_pairs(options))
+        if pairs < len(own):
+            return (
+                f"The design has {count(pairs, 'pair')} of delays, too few to tell {listing(own)} apart: "
+                "they merge into one discount factor for each pair. Vary the delays, or use "
+                "discount='exponential'."
+            )
+        if own and (exponent := self.utility.exponent) in names:
+            return _common_power(f"The answers show only D(t)^(1 / {exponent}).")
+        return ""
 
     def curves(self, options: Options) -> Mapping[str, Curve]:
         """Give the discount curve, and the utility curve."""
@@ -119,6 +123,19 @@ class Discounted(OverMoney):
     @property
     def _jump(self) -> list[str]:
         return [self.discount.jump.name] if self.discount.jump else []
+
+
+def _pairs(options: Options) -> np.ndarray:
+    """List the distinct pairs of unequal delays, the sooner first."""
+    delays = dates(options)
+    return np.unique(np.sort(delays[delays[:, 0] != delays[:, 1]], axis=1), axis=0)
+
+
+def _common_power(consequence: str) -> str:
+    return (
+        "Every option is one payment, so its value is D(t) u(x), and raising both to the same power changes "
+        f"no preference. {consequence} Use utility='linear', or fix the curvature at a value found elsewhere."
+    )
 
 
 def _one_outcome(option: Payment) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -84,3 +84,4 @@ FORMS = (
         citation="Luce (1959), Individual Choice Behavior, Wiley",
     ),
 )
+CONTEXTUAL, MONEY = FORMS[2:4]

@@ -73,3 +73,4 @@ FORMS = (
     ),
     Weighting("linear", lambda p: p, text="p", latex="p"),
 )
+GOLDSTEIN_EINHORN = FORMS[0]

@@ -75,26 +75,31 @@ def test_one_prize_leaves_a_common_power():
 
 
 def test_one_payment_leaves_a_common_power():
-    flags("separates 'rho' from 'beta', 'rate'", pb.QuasiHyperbolic, DELAY_CHOICES, DATED, utility="power")
+    combination = r"2 combinations of 'rho', 'beta', 'rate'.*D\(t\)\^\(1 / rho\)"
+    flags(combination, pb.QuasiHyperbolic, DELAY_CHOICES, DATED, utility="power")
+    hyperbolic = {"utility": "power", "discount": "hyperbolic"}
+    flags("separates 'rho' from 'rate'", pb.Discounting, DELAY_CHOICES, DATED, **hyperbolic)
     assert is_silent(pb.QuasiHyperbolic(DELAY_CHOICES, DATED, utility="power", priors={"rho": 0.8}))
 
 
 def test_one_probability_cannot_fix_two_weighting_parameters():
-    flags("'gamma', 'delta' apart", pb.RDU, EQUIVALENTS, STATED.query("p == 0.5"))
-    flags(
-        "'gamma', 'delta' apart",
-        pb.ProspectTheory,
-        "chose_a ~ lottery(a1, 0.5, a2) - sure(0)",
-        CHOSEN.query("a1 * a2 < 0"),
-        separate=(),
-    )
+    named = {"weighting": "goldstein_einhorn"}
+    flags("'gamma', 'delta' apart", pb.RDU, EQUIVALENTS, STATED.query("p == 0.9"), **named)
+    flags("'gamma' has no effect at", pb.RDU, EQUIVALENTS, STATED.query("p == 0.5"), **named)
     assert is_silent(pb.RDU(EQUIVALENTS, STATED.query("p == 0.5"), weighting="power"))
     assert is_silent(pb.RDU(EQUIVALENTS, STATED.query("p in (0.5, 0.9)")))
 
 
 def test_an_even_chance_says_nothing_of_a_curvature_that_turns_on_it():
     halves = STATED.query("p == 0.5")
-    flags("'gamma' has no effect at", pb.RDU, EQUIVALENTS, halves, priors={"delta": 1})
+    flags(
+        "'gamma' has no effect at",
+        pb.RDU,
+        EQUIVALENTS,
+        halves,
+        weighting="goldstein_einhorn",
+        priors={"delta": 1},
+    )
     assert is_silent(pb.RDU(EQUIVALENTS, STATED.query("p == 0.9"), priors={"delta": 1}))
 
 

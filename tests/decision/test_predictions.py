@@ -284,9 +284,13 @@ def test_a_sure_option_has_a_value_and_is_its_own_equivalent():
 
 def test_an_equivalent_that_rounding_would_spoil_is_refused():
     data = pb.load_data("certainty_equivalents").head(20)
-    model = pb.EU("ce ~ lottery(high, p, low)", data, utility="cara", priors={"a": 0.07})
+    forms = {"utility": "cara", "weighting": "linear"}
+    model = pb.ProspectTheory("ce ~ lottery(high, p, low)", data, priors={"a": 0.07}, **forms)
     fit = model.fit(prior_only=True, draws=4, seed=1)
     exact = 300 - np.log(0.5 + 0.5 * np.exp(-0.07 * 500)) / 0.07
     assert fit.equivalent("lottery(800, 0.5, 300)")["mean"].item() == pytest.approx(exact)
     with pytest.raises(ValueError, match="too flat"):
         fit.equivalent("lottery(1000, 0.5, 500)")
+    for kind in ("mean", "answer", "values"):
+        with pytest.warns(pb.PrefbayesWarning, match="predictions are NaN"):
+            fit.predict(data.assign(high=1000, low=500), kind=kind)

@@ -12,6 +12,7 @@ from prefbayes.inputs.expressions import quote
 from prefbayes.inputs.options import Options, stimuli
 from prefbayes.inputs.tasks import Task
 from prefbayes.messages import count, listing
+from prefbayes.models.decision.identification import Identification
 from prefbayes.models.decision.planning import subject_level
 from prefbayes.parameters.sets import ParameterSet
 
@@ -20,12 +21,15 @@ _FEWEST_TESTS = 3
 _CROWD = 5  # so many answers to each stimulus must come from several people
 
 
-def concerns(block: Block, answers: np.ndarray, parameters: ParameterSet) -> Iterator[str]:
+def concerns(
+    block: Block, answers: np.ndarray, parameters: ParameterSet, found: Identification
+) -> Iterator[str]:
     """Gather all that the user should be warned of in the design and the answers."""
     law, frame, (subjects, ids) = block.law, parameters.frame, parameters.subjects
     free = [name for name, trait in parameters.traits.items() if trait.stem not in parameters.fixed]
     yield from lost_signs(law.task, frame)
-    yield from law.preference.weak_points(block.options, free)
+    yield from found.warnings(block)
+    yield from law.preference.weak_points(block.options, [n for n in free if n not in found.doubtful])
     yield from pooled_covariates(parameters, block.options)
     if not np.isnan(answers).all():
         yield from law.slips(block.options, answers, subjects, frame.index)
@@ -51,7 +55,7 @@ def pooled_covariates(parameters: ParameterSet, options: Options) -> Iterator[st
 
 
 def odd_subjects(block: Block, answers: np.ndarray, subjects: np.ndarray, ids: pd.Index) -> Iterator[str]:
-    """Flag those who never vary, and those who mostly answer against dominance."""
+    """Flag those who never vary, and those who answer against dominance or against the money."""
 
     def who(marked: np.ndarray) -> str:
         return f"{count(int(marked.sum()), 'subject')} ({listing(ids[marked])})" if len(ids) else "The sample"
@@ -71,6 +75,15 @@ def odd_subjects(block: Block, answers: np.ndarray, subjects: np.ndarray, ids: p
         yield (
             f"{who(contrary)} answered against dominance most of the time, preferring what is worse in "
             f"every way. If that is most of the sample, {block.law.contrary_cause}."
+        )
+    # A lone subject is the whole sample, which the law's own slips cover.
+    if (
+        len(ids) > 1
+        and (swapped := block.law.reversed_subjects(block.options, answers, subjects) & ~contrary).any()
+    ):
+        yield (
+            f"{who(swapped)} chose an option less often the more it paid. Their buttons or their coding may "
+            "be reversed, which no parameter can describe. Check their rows; recode them or leave them out."
         )
 
 

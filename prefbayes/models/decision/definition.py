@@ -1,21 +1,53 @@
 """A decision model underneath: one set of parameters, and the block of rows that they explain."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from prefbayes.answers.base import Response
 from prefbayes.answers.task import TaskLaw
 from prefbayes.core.blocks import Block
 from prefbayes.core.definition import Definition
 from prefbayes.core.implications import Implications
-from prefbayes.draws import Draws
+from prefbayes.core.prediction import log_likelihoods
+from prefbayes.core.recipes import Recipe
+from prefbayes.draws import Draws, thin
 from prefbayes.graphs import Tensor, once_per_value
+from prefbayes.messages import warn
+from prefbayes.models.decision import defaults
+from prefbayes.parameters.pooling import typical_name
 from prefbayes.parameters.rows import Lookup
 from prefbayes.sampling.settings import Settings
 from prefbayes.theory.forms import Equation
+from prefbayes.theory.utility import CRRA
+
+_FEWEST_CHOICES = 40  # fewer can't beat a coin by much, however good they are
+_LEAST_GAIN = 3.0  # in expected log density; random answers gain less than nothing on average
+
+
+class _Watched(Response):
+    """A response that says when a prediction is not a number."""
+
+    def mean(self) -> np.ndarray:
+        return _watch(super().mean())
+
+    def values(self) -> dict[str, np.ndarray]:
+        return {name: _watch(each) for name, each in super().values().items()}
+
+
+def _watch(predicted: np.ndarray) -> np.ndarray:
+    if np.isnan(predicted).any():
+        warn(
+            "Some predictions are NaN: under some draws, utility is too flat or too steep at these amounts "
+            "to compute them. Ask about amounts nearer to the data's, or use narrower priors or "
+            "utility='power'."
+        )
+    return predicted
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,7 +66,8 @@ class DecisionDefinition(Definition):
         """Give the distribution of the answers to some rows, under each draw."""
         block = Block(self.law, self.law.read_options(at.frame))
         self.implications.require_estimated(block.options)
-        return block.response(self.parameters.in_rows(at), len(at.frame))
+        plain = block.response(self.parameters.in_rows(at), len(at.frame))
+        return _Watched(plain.law, plain.signal, plain.rows, plain.size, plain.inner)
 
     def own_equations(self) -> list[Equation]:
         """State the theory, and the law of the answers."""
@@ -51,8 +84,52 @@ class DecisionDefinition(Definition):
         return self.law.task.complete(frame) & present.all(axis=1)
 
     def findings(self, draws: Draws, statistics: object, settings: Settings) -> list[str]:
-        """Say which estimates are on a link scale."""
+        """Say which estimates are on a link scale, and whether they mean anything."""
         traits = [trait for trait in self.parameters.traits.values() if trait.predictor]
         links = ", ".join(trait.support.describe_link(trait.stem) for trait in traits)
         finding = f"Intercepts, slopes and _sd are on the scale of {links}. The rest are natural."
-        return [finding] if links else []
+        return [*[finding] * bool(links), *self.doubts(draws, settings)]
+
+    def doubts(self, draws: Draws, settings: Settings) -> list[str]:
+        """Say if the choices are predicted no better than by a coin, going by WAIC."""
+        rows = self.scored
+        if settings.prior_only or self.outcome.kind != "binary" or len(rows) < _FEWEST_CHOICES:
+            return []
+
+        def gains(most: int) -> np.ndarray:
+            return np.hstack(list(log_likelihoods(self, thin(draws, most), rows))) + np.log(2)
+
+        if gains(4).mean() > 0.1:  # the usual case needs no closer look
+            return []
+        each = gains(200)
+        gain = (special.logsumexp(each, axis=0, b=1 / len(each)) - each.var(axis=0)).sum()
+        if not gain < _LEAST_GAIN or each.mean() > 0.1:
+            return []
+        return [
+            "The model predicts these choices hardly better than a coin would, so its estimates say little "
+            "about preferences. Check that the answer names the option chosen, and not a key or a side that "
+            "was shuffled, and that the formula has the right columns."
+        ]
+
+    def changed(self, changes: Mapping[str, Any]) -> Recipe:
+        """Keep a utility that the design chose, once a prior is stated on its link scale."""
+        recipe = super().changed(changes)
+        is_chosen = "utility" not in changes and recipe.options.get("utility", "") is None
+        if (
+            is_chosen
+            and CRRA in self.law.preference.forms
+            and defaults.sets_link_scale(recipe.options["priors"])
+        ):
+            return replace(recipe, options={**recipe.options, "utility": CRRA.name})
+        return recipe
+
+    def fixed_at(self, values: Mapping[str, Any] | pd.Series | None) -> Definition:
+        """Keep a held parameter at its neutral value unless the values speak of it."""
+        held, keys = self.implications.held, self.parameters.keys
+        if not (held and isinstance(values, Mapping | pd.Series) and "utility" in self.recipe.options):
+            return super().fixed_at(values)
+        stated = dict(values).keys()
+        owners = {keys[key].owner for key in stated if key in keys}
+        kept = {n: value for n, value in held.items() if n not in owners and typical_name(n) not in stated}
+        forms = {f.argument: f.name for f in self.law.preference.forms if not self.recipe.options[f.argument]}
+        return self.replace(**forms, priors=kept).fixed_at(values)

@@ -18,8 +18,9 @@ from prefbayes.inputs import table
 from prefbayes.inputs.tasks import Task, parse_task
 from prefbayes.messages import listing
 from prefbayes.models.base import Model, recipe_of
-from prefbayes.models.decision import checks, planning
+from prefbayes.models.decision import checks, defaults, planning
 from prefbayes.models.decision.definition import DecisionDefinition
+from prefbayes.models.decision.identification import identify
 from prefbayes.parameters.priors import is_fixed, read_priors
 from prefbayes.parameters.sets import ParameterSet
 from prefbayes.preferences.base import Preference
@@ -48,6 +49,8 @@ class DecisionModel(Model):
     priors : dict, optional
         A `Prior`, or a number that fixes the quantity, for any row of `prior_table`.
     utility : {"power", "linear", "crra", "cara", "expo_power"} or Utility, optional
+        A default of power gives way to crra, where rho may pass 0, if all lotteries' amounts are positive.
+        Of a form that isn't named, any parameter that the design can't identify is held at its neutral value.
     weighting : str or Weighting, optional
         For lotteries: ``"goldstein_einhorn"``, ``"power"``, ``"tversky_kahneman"``, ``"prelec1"``,
         ``"prelec2"``, ``"neo_additive"`` or ``"linear"``.
@@ -130,12 +133,21 @@ class DecisionModel(Model):
         whole = table.select(data, [*task.answer_columns, *task.option_columns, *covariates])
         frame = whole[used := _usable_rows(law, whole, covariates, subject)]
         shown, outcome = law.read_options(frame), law.read(frame)
-        block = Block(law := replace(law, preference=law.preference.scaled_to(shown, stake)), shown)
-
         given = read_priors(priors)
+        if utility is None:
+            law = defaults.widened(law, shown, given)
+            parameters = [*law.preference.parameters, *law.parameters]
+        law = defaults.with_zero(replace(law, preference=law.preference.scaled_to(shown, stake)))
+        block = Block(law, shown)
+
         left_out = {name: why for name, why in block.cancelling.items() if not is_fixed(given.get(name))}
         planner = planning.Planner(law.preference, frame, subject, given, left_out)
         placed = {p.name: planner.place(p, kinds[p.name], parsed.get(p.name)) for p in parameters}
+        unasked = (name for name in defaults.spare(law.preference, options) if name not in parsed)
+        found = identify(block, given, left_out, {n for n in unasked if not planner.has_prior(placed[n])})
+        if found.held:
+            planner = replace(planner, held=found.held)
+            placed = {p.name: planner.place(p, kinds[p.name], parsed.get(p.name)) for p in parameters}
         members = tuple(each for name, each in placed.items() if name not in left_out)
         absent, centres = tuple(placed[name] for name in left_out), {p.name: p.centre for p in parameters}
         placed_set = ParameterSet(members, given, frame, subject, correlated, absent, centres)
@@ -144,7 +156,7 @@ class DecisionModel(Model):
                 "correlated=True needs at least two effects that are partially pooled by subject=."
             )
 
-        concerns = list(checks.concerns(block, outcome.answers, placed_set))
+        concerns = list(checks.concerns(block, outcome.answers, placed_set, found))
         unused = [f.text for name, f in parsed.items() if name in left_out or not placed[name].predictor]
         if idle := [*placed_set.ignored, *unused]:
             concerns.append(f"{listing(sorted(idle))} has no effect, as the parameter is left out or fixed.")
@@ -160,7 +172,7 @@ class DecisionModel(Model):
             law=law,
             block=block,
             subject=subject,
-            notes=(*_explain(left_out), *concerns, *checks.common_slopes(placed_set)),
+            notes=(*_explain(left_out), *found.notes(), *concerns, *checks.common_slopes(placed_set)),
             citations=tuple(
                 dict.fromkeys(filter(None, [*law.preference.citations, *(f.citation for f in forms)]))
             ),
@@ -194,10 +206,10 @@ class DecisionModel(Model):
             raise ValueError("weighting= is for lotteries, and discount= for dated payments.")
         if options["separate"]:
             raise ValueError("separate= gives losses their own parameters, which only pb.ProspectTheory has.")
-        defaults = {"weighting": "goldstein_einhorn", "discount": "exponential", **preset}
+        usual = {"weighting": "goldstein_einhorn", "discount": "exponential", **preset}
 
         def form(kind: type[Form]) -> Any:
-            return registry.find(kind, options[kind.argument], defaults[kind.argument])
+            return registry.find(kind, options[kind.argument], usual[kind.argument])
 
         if dated:
             return Discounted(utility=form(Utility), discount=form(Discount))

@@ -1,7 +1,7 @@
 """Read ``pooling=``, ``formulas=`` and ``priors=`` into a place in the model for each parameter."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -73,6 +73,7 @@ class Planner:
     subject: str | None
     given: Priors
     left_out: Collection[str]
+    held: Mapping[str, float] = field(default_factory=dict)
 
     def place(self, parameter: Parameter, pooling: str, formula: Formula | None) -> ModelParameter:
         """Place a parameter, with defaults in the units of the data.
@@ -83,13 +84,13 @@ class Planner:
         design = self._design(parameter.name, pooling, formula)
         stake, horizon = self.preference.stake, self.preference.horizon
         exponent = self.preference.exponent(parameter.name) or ""
-        power = self.given.get(exponent)
+        power = self.held.get(exponent, self.given.get(exponent))
         unit = stake**power if isinstance(power, float) else stake
         plain = self._placed(in_units(parameter, unit, horizon), parameter.name, pooling, design)
         if not (parameter.money and exponent) or exponent in self.left_out:
             return plain
         twin = self._placed(in_units(parameter, 1.0, horizon), _scaled_name(parameter), pooling, design)
-        if self._has_prior(plain) or (isinstance(power, float) and not self._has_prior(twin)):
+        if self.has_prior(plain) or (isinstance(power, float) and not self.has_prior(twin)):
             return replace(plain, rivals=(*plain.rivals, *twin.spellings()))
         log_unit, operator = parameter.money * np.log(stake), "*" if parameter.money > 0 else "/"
         text = f"{plain.name} = {twin.name} {operator} {stake:g}^{exponent}, so that its prior suits any unit"
@@ -100,14 +101,15 @@ class Planner:
     def _subjects(self) -> tuple[np.ndarray, pd.Index | None]:
         return table.labels(self.frame, self.subject) if self.subject else (np.arange(len(self.frame)), None)
 
-    def _has_prior(self, placed: ModelParameter) -> bool:
+    def has_prior(self, placed: ModelParameter) -> bool:
+        """Tell whether the user gave a prior for any quantity of a parameter."""
         return not self.given.keys().isdisjoint(by_key(placed.spellings()))
 
     def _placed(self, parameter: Parameter, stem: str, pooling: str, design: Design | None) -> ModelParameter:
         """Place a parameter, whose defaults are in their units, under one name."""
         (codes, ids), name, support = self._subjects, parameter.name, parameter.support
-        prior = self.given.get(stem)
-        value = Quantity(stem, _natural_prior(parameter), support, owner=name, stem=stem)
+        prior = self.held.get(stem, self.given.get(stem))
+        value = Quantity(stem, self.held.get(stem, _natural_prior(parameter)), support, owner=name, stem=stem)
         if ids is not None and (isinstance(prior, tuple) or (pooling == "none" and not is_fixed(prior))):
             value = replace(value, scale="natural, for each subject", dimension="subject", labels=ids)
         size = parameter.centre, parameter.natural_sd or parameter.spread * (abs(parameter.centre) or 1)

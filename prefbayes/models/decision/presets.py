@@ -21,7 +21,10 @@ def _with_arguments[M: type[DecisionModel]](preset: M) -> M:
 
 @_with_arguments
 class EU(DecisionModel):
-    """Expected utility: power utility, and probabilities as they are.
+    """Expected utility: constant relative risk aversion, and probabilities as they are.
+
+    Utility is ``"crra"`` if every amount is positive and the noise has no unit, so that risk aversion,
+    1 - rho, may pass 1. Otherwise it is ``"power"``.
 
     Examples
     --------
@@ -48,7 +51,7 @@ class DualEU(DecisionModel):
 
 @_with_arguments
 class RDU(DecisionModel):
-    """Rank-dependent utility: power utility, and Goldstein-Einhorn weighting.
+    """Rank-dependent utility: utility as in `EU`, and Goldstein-Einhorn weighting.
 
     Examples
     --------

@@ -1,0 +1,133 @@
+"""How a design's points of indifference move with a theory's parameters.
+
+Away from indifference a choice also depends on the shape of the noise, which is an assumption. So each
+stimulus is first moved to indifference, along a number that the design itself varies.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from prefbayes.graphs import Tensor, evaluate, shared
+from prefbayes.inputs.distinct import distinct
+from prefbayes.inputs.options import Lottery, Options, Payment, dates, extremes, stimuli
+from prefbayes.parameters.rows import RowParameters, Varying
+from prefbayes.preferences.base import Preference
+
+type Point = Mapping[str, Any]
+"""A value for each parameter: a number, or a vector of values to try side by side."""
+
+STEP = 1e-4
+"""The half-width of a numerical derivative."""
+_REACH = np.linspace(-6, 6, 25) + 0.0137  # off the round numbers, where designs have ties
+_FINER = np.linspace(0, 1, 33)
+
+
+class _Dials(NamedTuple):
+    """The numbers of a design: each option's amounts, then its probabilities or its delay."""
+
+    numbers: np.ndarray
+    like: Options
+
+    def turned(self, rows: np.ndarray, turns: np.ndarray) -> Options:
+        """Multiply some rows' numbers, which keeps zeros and signs as they are."""
+        numbers, options = self.numbers[rows] * np.exp(turns), list[Any]()
+        for option in self.like:
+            own, numbers = np.hsplit(numbers, [len(option.columns)])
+            amounts, rest = np.hsplit(own, 2)
+            is_dated = isinstance(option, Payment)
+            options.append(Payment(*own.T) if is_dated else Lottery.ranked(amounts, rest))
+        return options
+
+
+def representatives(options: Options, most: int) -> np.ndarray:
+    """Choose the positions of at most so many distinct stimuli, among them every rare kind."""
+    rows = np.random.default_rng(0).permutation(stimuli(options)[0])
+    numbers = np.column_stack([column[rows] for option in options for column in option.columns])
+    kinds = distinct(len(rows), *np.sign(numbers).T, np.sign(np.diff(dates(options)[rows])).ravel())[1]
+    return rows[np.argsort(pd.Series(kinds).groupby(kinds).cumcount(), kind="stable")[:most]]
+
+
+def movements(
+    preference: Preference, options: Options, rows: np.ndarray, at: Point, around: Point
+) -> np.ndarray:
+    """Differentiate some rows' points of indifference, giving (points, parameters).
+
+    ``around`` holds, for one parameter after another, the point ``at`` with that one a `STEP` up and down.
+    """
+    if len(options) == 1:
+        shown: Any = [options[0][rows]]
+        lowest, highest = extremes(shown)
+        heights, slope = _heights(preference, shown, around), highest - lowest
+    else:
+        dials = _Dials(np.column_stack([c for option in options for c in option.columns]), options)
+        rows, dial, turn = _roots(preference, dials, rows, at)
+        if not len(rows):
+            return np.empty((0, 0))
+        nudged = (turn + np.array([[0], [STEP], [-STEP]]))[..., None] * dial
+        shown = dials.turned(np.tile(rows, 3), nudged.reshape(-1, dial.shape[1]))
+        heights, up, down = np.split(_heights(preference, shown, around), 3)
+        slope = (up - down).mean(axis=1) / (2 * STEP)
+    with np.errstate(all="ignore"):
+        moves = (heights[:, ::2] - heights[:, 1::2]) / (2 * STEP * slope[:, None])
+    moves = moves[np.isfinite(moves).all(axis=1)]
+    # A point that barely exists moves a long way, and its rounding with it.
+    return moves / np.maximum(1, np.linalg.norm(moves, axis=1, keepdims=True))
+
+
+def _heights(preference: Preference, options: Options, point: Point) -> np.ndarray:
+    """Give (rows, values) leads of A over B, or equivalents of a lone option."""
+    values = np.array(np.broadcast_arrays(*map(np.atleast_1d, point.values())), dtype=float)
+    given, size = (
+        {name: Varying(shared(own)) for name, own in zip(point, values, strict=True)},
+        values.shape[1],
+    )
+    pair = preference.value(options, RowParameters(given, size))
+    height: Tensor = pair.equivalents[0] if len(options) == 1 else pair.values[0] - pair.values[1]
+    return np.broadcast_to(evaluate(height)[0], (len(options[0].outcomes), size))
+
+
+def _choices_of_dial(dials: _Dials) -> np.ndarray:
+    """Mark the columns that each dial turns, the most finely varied first. Equal columns turn as one."""
+    amounts: list[bool] = []
+    turnable: list[bool] = []
+    for option in dials.like:
+        slots = option.outcomes.shape[1]
+        amounts += [True] * slots + [False] * slots
+        turnable += [True] * (slots + 1) + [False] * (slots - 1)  # the other probabilities follow the first
+    columns = dials.numbers.T
+    levels = np.array([len(pd.unique(column)) for column in columns]) * turnable
+    order = np.lexsort([np.logical_not(amounts), -levels])
+    varied: Collection[int] = order[levels[order] > 1] if levels.max() > 1 else np.flatnonzero(amounts)
+    marks = [tuple((columns == columns[each]).all(axis=1) & turnable) for each in varied]
+    return np.array(list(dict.fromkeys(marks)), dtype=float)
+
+
+def _roots(preference: Preference, dials: _Dials, rows: np.ndarray, at: Point) -> Sequence[np.ndarray]:
+    """Find the rows that can be brought to indifference, the first dial that does it, and by what turn."""
+
+    def leads(rows: np.ndarray, dial: np.ndarray, grid: np.ndarray) -> np.ndarray:
+        turns = (grid[..., None] * dial[:, None]).reshape(grid.size, -1)
+        return _heights(preference, dials.turned(rows.repeat(grid.shape[1]), turns), at).reshape(grid.shape)
+
+    choices = _choices_of_dial(dials)
+    rows, dial = np.tile(rows, len(choices)), choices.repeat(len(rows), axis=0)
+    grid = np.tile(_REACH, (len(rows), 1))
+    for is_first in (True, False, False):
+        lead = leads(rows, dial, grid)
+        # Where a dial does nothing, rounding alone may change a lead's sign.
+        with np.errstate(all="ignore"):
+            floor = 1e-9 * np.nanmax(np.abs(np.nan_to_num(lead)), axis=1, keepdims=True)
+            crosses = (lead[:, :-1] * lead[:, 1:] <= 0) & (np.abs(np.diff(lead)) > floor)
+        found = np.flatnonzero(crosses.any(axis=1))
+        found = found[np.unique(rows[found], return_index=True)[1]] if is_first else found
+        nearest = np.where(crosses, np.abs(grid[:, :-1]), np.inf).argmin(axis=1)[found]
+        (low, high), (below, above) = (
+            (each[found, nearest], each[found, nearest + 1]) for each in (grid, lead)
+        )
+        rows, dial, grid = rows[found], dial[found], low[:, None] + (high - low)[:, None] * _FINER
+        if not len(rows):
+            break
+    return rows, dial, low + (high - low) * below / (below - above)
