@@ -72,6 +72,14 @@ class Implications:
                     f"instead, fix it, as in priors={{{name!r}: 1}}."
                 )
 
+    def require_unheld(self, *names: str) -> None:
+        """Refuse a question about a held parameter, whose answer would look like a finding."""
+        for name in self.held.keys() & names:
+            raise ValueError(
+                f"{name} wasn't estimated: the design can't identify it, so it is held at "
+                f"{self.held[name]:g}. See model.notes."
+            )
+
     def require_estimated(self, options: Options) -> None:
         """Refuse options whose value depends on a parameter that the design left out."""
         if self.left_out:
@@ -169,6 +177,7 @@ class Implications:
         if not expression.is_condition:
             raise ValueError(f"A share needs a condition, such as 'beta < 1'; got {condition!r}.")
         self.require_parameters(expression.names)
+        self.require_unheld(*expression.names)
         holds = expression.evaluate(values)
         if not any(name in draws and draws[name].ndim > 1 for name in expression.names):
             raise ValueError(

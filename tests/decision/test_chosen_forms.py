@@ -95,7 +95,9 @@ def test_other_data_are_judged_afresh():
 
 def test_an_equivalent_says_that_it_rests_on_what_is_held():
     with pytest.warns(pb.PrefbayesWarning, match="assumes the neutral values"):
-        prior_fit(pb.ProspectTheory(GAMBLE, GAMBLES)).equivalent("lottery(100, 0.1)")
+        (fit := prior_fit(pb.ProspectTheory(GAMBLE, GAMBLES))).equivalent("lottery(100, 0.1)")
+    with pytest.raises(ValueError, match="rho wasn't estimated"):
+        fit.contrast("rho", {}, {})
 
 
 @pytest.mark.parametrize("case", [(pb.ProspectTheory, GAMBLE, GAMBLES), (pb.EU, HOLT_LAURY, LIST)])

@@ -111,6 +111,11 @@ class DecisionDefinition(Definition):
             "was shuffled, and that the formula has the right columns."
         ]
 
+    def parameter_given(self, draws: Draws, name: str, setting: Mapping[str, Any]) -> np.ndarray:
+        """Refuse a parameter that is held."""
+        self.implications.require_unheld(name)
+        return super().parameter_given(draws, name, setting)
+
     def changed(self, changes: Mapping[str, Any]) -> Recipe:
         """Keep a utility that the design chose, once a prior is stated on its link scale."""
         recipe = super().changed(changes)

@@ -27,7 +27,7 @@ class Identification:
     held
         The parameters that are held, with their neutral values.
     beside
-        The estimated parameters whose meaning depends on that.
+        The parameters whose meaning depends on that.
     tangles
         Sets of estimated parameters, each with the smaller number of combinations of them that is pinned.
     """
@@ -90,7 +90,7 @@ def identify(
     free = [name for name in every if name in moves and name not in fixed and name not in extra]
     if free and not fixed.keys().isdisjoint(names):  # what was counted as free has a value after all
         moves = _movements(block, every, known | held, free) or moves
-    beside = [name for name in free if any(name in others for others in extra.values())]
+    beside = [name for name in every if any(name in others for others in extra.values())]
     return Identification(held, beside, _tangles({name: moves[name] for name in free}))
 
 
