@@ -149,6 +149,10 @@ class Definition(ABC):
         """Give paragraphs to print under a fit's estimates."""
         return []
 
+    def doubts(self, draws: Draws, settings: Settings) -> list[str]:
+        """Say why estimates may mean nothing, however well they were sampled. Each is a warning."""
+        return []
+
     def marginal_effects(self, draws: Draws, discrete: bool, prob: float) -> pd.DataFrame:
         """Tabulate each predictor's average effect on the expected answer."""
         raise ValueError(

@@ -158,6 +158,8 @@ class Model:
         fit = as_fit(infer(self._definition, read_settings(self._definition, **options)))
         if problems := diagnostics.sampling_problems(inference_of(fit)):
             warn(" ".join(["Don't trust this fit yet.", *problems]))
+        for doubt in (inference := inference_of(fit)).model.doubts(inference.draws, inference.settings):
+            warn(doubt)
         return fit
 
     def prior_predictive(self, draws: int = 500, *, seed: int | None = None) -> xr.DataTree:
