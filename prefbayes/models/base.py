@@ -161,9 +161,10 @@ class Model:
         options |= {"draws": draws, "tune": tune, "chains": chains, "cores": cores, "clustered": clustered}
         options |= {"seed": seed, "method": method, "prior_only": prior_only, "progressbar": progressbar}
         fit = as_fit(infer(self._definition, read_settings(self._definition, **options)))
-        if problems := diagnostics.sampling_problems(inference_of(fit)):
+        if problems := diagnostics.sampling_problems(inference := inference_of(fit)):
             warn(" ".join(["Don't trust this fit yet.", *problems]))
-        if doubt := text.unclustered(inference_of(fit)):
+        doubts = [text.unclustered(inference), *inference.model.doubts(inference.plain.draws, inference.settings)]
+        for doubt in filter(None, doubts):
             warn(doubt)
         if clustered and not prior_only and (column := ids.unnamed(self._definition)):
             warn(
