@@ -41,7 +41,11 @@ def has_repeats(model: Definition) -> bool:
 
 def applies(model: Definition) -> bool:
     """Tell whether the plain posterior takes repeated answers as independent, or has a working likelihood."""
-    has_population = model.subject in model.parameters.by_factor or model.across_subjects
+    traits = model.parameters.traits.values()
+    # Other parameters' populations say nothing of how subjects scatter about this one's formula.
+    has_pooled_formula = any(trait.predictor and not trait.varies_by_subject for trait in traits)
+    has_effects = model.subject in model.parameters.by_factor and not has_pooled_formula
+    has_population = has_effects or model.across_subjects
     if has_population or not (has_repeats(model) or model.law.is_working):
         return False
     return len(model.graph.pymc.free_RVs) > len({effect.name for effect in model.graph.effects})

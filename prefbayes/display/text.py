@@ -63,8 +63,8 @@ def notes(fit: Inference) -> list[str]:
     elif fit.is_clustered:
         size = subject_count(fit.model)
         lines.append(
-            f"Uncertainty is clustered by subject ({fit.model.subject}), as the model draws no effects "
-            "for them from a population. fit(clustered=False) gives the plain posterior."
+            f"Uncertainty is clustered by subject ({fit.model.subject}), as the model leaves out some "
+            "of how they differ. fit(clustered=False) gives the plain posterior."
             + f" With only {size} subjects the intervals are wide and rough; prefer medians to means."
             * (size < _FEW_SUBJECTS)
         )

@@ -163,7 +163,10 @@ class Model:
         fit = as_fit(infer(self._definition, read_settings(self._definition, **options)))
         if problems := diagnostics.sampling_problems(inference := inference_of(fit)):
             warn(" ".join(["Don't trust this fit yet.", *problems]))
-        doubts = [text.unclustered(inference), *inference.model.doubts(inference.plain.draws, inference.settings)]
+        doubts = [
+            text.unclustered(inference),
+            *inference.model.doubts(inference.plain.draws, inference.settings),
+        ]
         for doubt in filter(None, doubts):
             warn(doubt)
         if clustered and not prior_only and (column := ids.unnamed(self._definition)):

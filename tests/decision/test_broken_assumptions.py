@@ -56,11 +56,15 @@ def panel(rng, by):
     return arms(pd.DataFrame({"id": np.repeat(np.arange(40), 12)}), rng, by)
 
 
-def subjects_who_differ_in_a_pooled_theory(rng):
+def subjects_who_differ_in_a_pooled_theory(rng, pooling="complete"):
     d = arms(first_subjects("certainty_equivalents", 40), rng, "subject")
     d = equivalents(d, 0.6 * np.exp(0.3 * d.x + 0.3 * each_subject(d, rng)), rng)
-    model = pb.DualEU(CE, d, subject="id", pooling="complete", formulas="gamma ~ x + sham")
+    model = pb.DualEU(CE, d, subject="id", pooling=pooling, formulas="gamma ~ x + sham")
     return fit(model, rng), "gamma_", 0.3
+
+
+def subjects_who_differ_in_one_pooled_parameter(rng):
+    return subjects_who_differ_in_a_pooled_theory(rng, {"gamma": "complete"})
 
 
 def subjects_who_differ_in_a_regression(rng):
@@ -135,6 +139,7 @@ def uncentred_covariates_in_group_terms(rng):
 
 STUDIES = {
     subjects_who_differ_in_a_pooled_theory: 100,
+    subjects_who_differ_in_one_pooled_parameter: 40,
     subjects_who_differ_in_a_regression: 100,
     slopes_that_differ_in_a_theory: 40,
     slopes_that_differ_in_a_regression: 100,
@@ -144,7 +149,7 @@ STUDIES = {
     outliers_in_a_robust_regression: 100,
     outliers_in_a_theory: 40,
     uncentred_covariates_in_a_theory: 100,
-    uncentred_covariates_in_group_terms: 100,
+    uncentred_covariates_in_group_terms: 60,
 }
 
 

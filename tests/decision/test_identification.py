@@ -7,6 +7,7 @@ from decision_cases import DELAY_CHOICES, EQUIVALENTS, LOTTERY_CHOICES, STRICT, 
 from internals import core
 
 import prefbayes as pb
+from prefbayes.core import clustering
 
 pytestmark = STRICT
 
@@ -135,7 +136,7 @@ def test_beta_merges_with_the_rate_given_one_pair_of_delays():
 def test_subject_covariates_in_a_pooled_model():
     pooled = {"subject": "id", "pooling": "complete"}
     mixed = {"subject": "id", "pooling": {"gamma": "complete"}}
-    flags("too narrow", pb.RDU, EQUIVALENTS, STATED, formulas="gamma ~ female", **mixed)
+    assert clustering.applies(core(pb.RDU(EQUIVALENTS, STATED, formulas="gamma ~ female", **mixed)))
     assert is_silent(pb.RDU(EQUIVALENTS, STATED, formulas="gamma ~ female", **pooled))  # its fit is clustered
     flags("give subject=", pb.RDU, EQUIVALENTS, STATED, formulas="gamma ~ female")
     assert is_silent(pb.RDU(EQUIVALENTS, STATED, formulas="gamma ~ high", **pooled))

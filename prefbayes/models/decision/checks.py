@@ -37,22 +37,17 @@ def concerns(
 
 
 def pooled_covariates(parameters: ParameterSet, options: Options) -> Iterator[str]:
-    """Say where rows of one subject would be counted as independent evidence on a covariate."""
+    """Say where rows of an unnamed subject may be counted as independent evidence on a covariate."""
+    if parameters.subject or len(parameters.frame) < _CROWD * len(stimuli(options)[0]):
+        return
     for name, trait in parameters.traits.items():
-        if not trait.predictor or trait.varies_by_subject:
-            continue
-        design, frame = trait.predictor.design, parameters.frame
-        covariates = design.names[design.has_intercept :]
-        harm = (
-            f"{name} doesn't vary by subject, so a subject's rows count as independent evidence and the "
-            "intervals are too narrow."
-        )
-        if parameters.subject:
-            is_plain = parameters.subject in parameters.by_factor  # Otherwise the fit is clustered.
-            if is_plain and (between := subject_level(design, frame, parameters.subjects[0])):
-                yield f"{listing(between)} describes subjects, but {harm} Let {name} be partially pooled."
-        elif covariates and not design.groups and len(frame) >= _CROWD * len(stimuli(options)[0]):
-            yield f"If {listing(covariates)} describes subjects, give subject=. Without it {harm}"
+        design = trait.predictor and trait.predictor.design
+        if design and not design.groups and (covariates := design.names[design.has_intercept :]):
+            yield (
+                f"If {listing(covariates)} describes subjects, give subject=. Without it {name} doesn't "
+                "vary by subject, so a subject's rows count as independent evidence and the intervals "
+                "are too narrow."
+            )
 
 
 def odd_subjects(block: Block, answers: np.ndarray, subjects: np.ndarray, ids: pd.Index) -> Iterator[str]:
@@ -90,8 +85,10 @@ def odd_subjects(block: Block, answers: np.ndarray, subjects: np.ndarray, ids: p
 
 def common_slopes(parameters: ParameterSet) -> Iterator[str]:
     """Say where a treatment that varies within subjects is taken to move them all alike."""
+    if (subject := parameters.subject or "") not in parameters.by_factor:
+        return  # The fit is clustered.
     for name, trait in parameters.traits.items():
-        if not (trait.predictor and (subject := parameters.subject) and trait.varies_by_subject):
+        if not (trait.predictor and trait.varies_by_subject):
             continue
         design = trait.predictor.design
         settled = {"Intercept", *subject_level(design, parameters.frame, parameters.subjects[0])}
