@@ -118,6 +118,8 @@ class Design:
         names, terms = list[str](), dict[str, tuple[int, ...]]()
         for block in blocks:
             name = term_name(block.term)
+            if block.term and name == term_name(INTERCEPT):
+                raise ValueError(f"A term and the intercept would both be named {name!r}. Rename the column.")
             terms[name] = (*terms.get(name, ()), *range(len(names), len(names) + block.width))
             names += block.names
         groups = tuple(_group_terms(formula, learned, frame))
