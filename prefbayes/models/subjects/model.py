@@ -145,6 +145,9 @@ def _sort_names(formulas: Sequence[Formula], inner: Definition) -> tuple[list[st
             )
         if not set(used) & set(every):
             raise ValueError(f"{formula.text!r} names none of the parameters {listing(unpooled)}.")
+        # A formula's only parameter can't be the column of that name, but any of several could.
+        if len(named := set(used) & set(every)) > 1 and (both := sorted(named & set(columns))):
+            raise ValueError(f"{listing(both)} is both a parameter and a column. Rename the column.")
         is_transformed = set(left.names) & set(every) and not isinstance(left.tree, ast.Name)
         if formula.groups or is_transformed or set(left.names) & set(formula.columns):
             raise ValueError(
