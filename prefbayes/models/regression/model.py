@@ -122,6 +122,25 @@ class Regression(Model):
 
         return to_bambi(self._definition)
 
+    def marginal_effects(
+        self, draws: Mapping[str, np.ndarray], *, discrete: bool = True, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """Do as `Fit.marginal_effects`, over this model's rows.
+
+        Parameters
+        ----------
+        draws : dict
+            A fit's ``draws``.
+        discrete, prob
+            As in `Fit.marginal_effects`.
+
+        Examples
+        --------
+        >>> line = pb.Regression("ce ~ p * high", data)
+        >>> effects = line.marginal_effects(line.fit(seed=1).draws)
+        """
+        return self._definition.marginal_effects(draws, discrete, prob)
+
 
 def _family(name: str, left: LeftSide, link: str | None, lower: float | None, upper: float | None) -> Family:
     if not isinstance(name, str):
