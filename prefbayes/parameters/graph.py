@@ -49,20 +49,28 @@ class Graph:
 
     def keep(self, name: str, value: Tensor, dimension: str | None = None) -> None:
         """Have the posterior hold something derived."""
-        self.dims[name] = dims = (dimension,) if dimension else ()
-        self.values[name] = pm.Deterministic(self.spelt(name), value, model=self.pymc, dims=dims or None)
+        self.dims[name] = (dimension,) if dimension else ()
+        self.values[name] = pm.Deterministic(self.spelt(name), value, model=self.pymc, dims=_axis(dimension))
+
+
+def _axis(dimension: str | None) -> str | None:
+    """Spell a dimension for PyMC. `pm.sample` goes through nutpie, which splits the name at a comma."""
+    return dimension and dimension.replace(",", ";")
 
 
 def declare_all(parameters: ParameterSet, starts: Mapping[str, Any]) -> Graph:
     """Make a PyMC model of the priors alone."""
-    graph = Graph(pm.Model(coords=parameters.coords, model=None), starts)
+    graph = Graph(
+        pm.Model(coords={_axis(d): own for d, own in parameters.coords.items()}, model=None), starts
+    )
     coefficients = {name for predictor in parameters.predictors for name in predictor.columns}
     subjects = parameters.subjects[0]
     with graph.pymc:
         for name, quantity in parameters.quantities.items():
             if name not in coefficients:
                 start, dimension = starts.get(name, np.nan), quantity.dimension
-                graph.values[name] = variable = declare(quantity, graph.spelt(name), start, dims=dimension)
+                variable = declare(quantity, graph.spelt(name), start, dims=_axis(dimension))
+                graph.values[name] = variable
                 if not quantity.is_fixed:
                     graph.dims[name] = (dimension,) if dimension else ()
                     graph.effects.extend([Effect(variable.name, parameters.subject or "")] * bool(dimension))
@@ -86,7 +94,7 @@ def declare_all(parameters: ParameterSet, starts: Mapping[str, Any]) -> Graph:
 def _declare_effects(graph: Graph, parameters: ParameterSet) -> None:
     normals = {}
     for effect in parameters.effects:
-        normals[effect] = pm.Normal(graph.spelt(effect.standardised), dims=effect.dimension)
+        normals[effect] = pm.Normal(graph.spelt(effect.standardised), dims=_axis(effect.dimension))
         graph.effects.append(Effect(normals[effect].name, effect.term.factor, graph.spelt(effect.sd)))
     for number, block in enumerate(parameters.correlated):
         # Under the LKJ law the partial correlations are independent, and each is a stretched beta.
@@ -105,8 +113,8 @@ def _declare_coefficients(graph: Graph, parameters: ParameterSet, predictor: Lin
     parts, order, start = [], [], graph.starts.get(predictor.vector, predictor.origin * np.nan)
     for batch in predictor.batches(parameters.quantities):
         name = batch.quantity.name
-        graph.pymc.add_coord(f"{name}_dim", range(len(batch.columns)))
-        parts.append(declare(batch.quantity, name, start[batch.columns], dims=f"{name}_dim"))
+        graph.pymc.add_coord(axis := _axis(f"{name}_dim"), range(len(batch.columns)))
+        parts.append(declare(batch.quantity, name, start[batch.columns], dims=axis))
         order += batch.columns
     vector = pt.concatenate(parts or [shared(np.zeros(0))])
     graph.values[predictor.vector] = vector = vector[shared_index(np.argsort(order))] if parts[1:] else vector
