@@ -203,11 +203,16 @@ def _convergence(values: Mapping[str, np.ndarray]) -> pd.DataFrame:
 
 
 def _screen(name: str, array: xr.DataArray) -> list[tuple[float, str, np.ndarray]]:
-    """Rank a variable's entries by how much of their variance lies between stretches of the chains."""
+    """Rank a variable's entries by how much stretches of the chains differ, in location or in spread."""
     values = array.to_numpy().reshape(*array.shape[:2], -1)
-    (chains, _, entries), length = values.shape, max(1, array.shape[1] // 10)
+    distances = np.abs(values - np.median(values[:, ::5], axis=(0, 1)))
+    between, labels = np.maximum(_between(values), _between(distances)), list(scalars(name, array))
+    return [(between[i], labels[i], values[..., i]) for i in np.argsort(-between)[:_SUSPECTS]]
+
+
+def _between(values: np.ndarray) -> np.ndarray:
+    """Give the share of each entry's variance that lies between stretches of the chains."""
+    (chains, _, entries), length = values.shape, max(1, values.shape[1] // 10)
     stretches = values[:, : values.shape[1] // length * length].reshape(chains, -1, length, entries)
     with np.errstate(all="ignore"):
-        between = np.nan_to_num(stretches.mean(axis=2).var(axis=(0, 1)) / values[:, ::5].var(axis=(0, 1)))
-    labels = list(scalars(name, array))
-    return [(between[i], labels[i], values[..., i]) for i in np.argsort(-between)[:_SUSPECTS]]
+        return np.nan_to_num(stretches.mean(axis=2).var(axis=(0, 1)) / values[:, ::5].var(axis=(0, 1)))
