@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from pytensor.compile.builders import SymbolicOp
 from pytensor.compile.ops import FromFunctionOp
 from pytensor.graph.traversal import toposort
 from pytensor.link.numba.cache import hash_from_pickle_dump
@@ -45,6 +46,8 @@ def _content(value: object) -> object:
 
 def _operation(op: Any) -> str:
     """Describe an operation by the properties that PyTensor compares, or else by all of its state."""
+    if isinstance(op, SymbolicOp):  # such as logsumexp, which can't be pickled once it is differentiated
+        return f"{type(op).__qualname__}{[structure_key(x, op.fgraph.inputs) for x in op.fgraph.outputs]}"
     if hasattr(op, "__props__") and not any(hasattr(part, "fgraph") for part in _nested(op)):
         return f"{type(op).__qualname__}{[str(getattr(op, name)) for name in op.__props__]}"
     return hash_from_pickle_dump(op)
