@@ -174,6 +174,10 @@ class ParameterSet:
     def as_priors(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Turn true values, perhaps all those of a summary, into the priors that fix the model there."""
         fixed = dict(values)
+        for name, quantity in self.keys.items():  # a summary has a row for each entry of a vector
+            rows = [f"{name}[{label}]" for label in ([] if quantity.labels is None else quantity.labels)]
+            if rows and name not in fixed and all(row in fixed for row in rows):
+                fixed[name] = pd.Series([fixed.pop(row) for row in rows], quantity.labels)
         for trait in self.traits.values():
             own = [quantity for quantity in trait.spellings() if quantity.term == "Intercept"]
             # A summary states a level in several ways, of which the intercept is the model's own.
