@@ -44,6 +44,14 @@ def price_list_intervals(
         ``switches`` and ``status``. One who never switches has an infinite end. A list whose status is
         ``"multiple"``, ``"reversed"`` or ``"empty"`` gets no interval, and a warning; its rows can be
         fitted as choices.
+
+    Examples
+    --------
+    >>> rows = pb.load_data("price_lists")
+    >>> lists = pb.price_list_intervals(
+    ...     rows, sure="sure", choice="choice", took_sure="sure", by=["id", "prize", "p"]
+    ... )
+    >>> model = pb.RDU("interval(lo, hi) ~ lottery(prize, p)", lists)
     """
     frame = data if isinstance(data, pd.DataFrame) else table.select(data, getattr(data, "columns", ()))
     if taken := [name for name in _ADDED if name in frame]:
@@ -92,7 +100,8 @@ def _from_long(
         "Does by= name both the subject and the task?",
     )
     constant = data.astype(str).groupby(codes).nunique(dropna=False).max() == 1
-    kept = [name for name in data.columns[constant.to_numpy()] if name not in (sure, choice)]
+    # A column that names lists is kept even if one list spells it in several ways.
+    kept = [name for name, same in constant.items() if (same or name in by) and name not in (sure, choice)]
     return data[kept].iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True), rungs
 
 
