@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from tqdm import tqdm
 from prefbayes import limits
 from prefbayes.core.definition import Definition
 from prefbayes.core.inference import Inference, infer, library_versions, read_settings
-from prefbayes.messages import quiet
+from prefbayes.messages import count, quiet, warn
 from prefbayes.results import storage
 from prefbayes.sampling import interruption
 from prefbayes.sampling.compiled.keys import fingerprint
@@ -36,9 +36,13 @@ class Failure:
 
 @dataclass(frozen=True)
 class Fitter:
-    """Fits a model on one core, unless the store already holds that very fit."""
+    """Fits a model on one core, unless the store already holds that very fit.
+
+    ``unstored`` gains the reason whenever a finished fit can't be written.
+    """
 
     store: Path | None
+    unstored: list[str] = field(default_factory=list)
 
     def __call__(self, model: Definition, settings: Settings) -> Inference:
         """Return the fit."""
@@ -47,11 +51,14 @@ class Fitter:
             return infer(model, settings)
         model = model.for_method(settings.method)
         path = self.store / f"{_identity(model, settings)}.nc"
-        with suppress(FileNotFoundError, storage.UnreadableError):
+        with suppress(OSError, storage.UnreadableError):
             return storage.fit_from_tree(storage.read(path), model)
         fit = infer(model, settings)
-        self.store.mkdir(parents=True, exist_ok=True)  # a worker may be on another machine
-        storage.write(storage.fit_tree(fit), path)
+        try:
+            self.store.mkdir(parents=True, exist_ok=True)  # a worker may be on another machine
+            storage.write(storage.fit_tree(fit), path)
+        except Exception as error:  # whatever is wrong with the store, the fit is still good
+            self.unstored.append(_failure(error).error)
         return fit
 
 
@@ -81,12 +88,12 @@ class JobPool:
     def run[T](self, jobs: Sequence[Callable[[Fitter], T]], label: str) -> list[T | Failure]:
         """Return each job's result or failure, in the jobs' order."""
         require_room(len(jobs))
-        fitter = Fitter(None if self.store is None else _folder(self.store))
+        store = None if self.store is None else _folder(self.store)
         # The sampler releases the interpreter, so threads use every core and share compiled models.
         # Libraries mute warnings for a moment, and two threads that overlap in that would mute them for good.
         with interruption.scope() as join, warnings.catch_warnings():
             pool = self.executor or ThreadPoolExecutor(self.cores or available_cores(), initializer=join)
-            futures = [pool.submit(_attempt, job, fitter) for job in jobs]
+            futures = [pool.submit(_attempt, job, store) for job in jobs]
             try:
                 _wait_for(futures, label, self.progressbar)
             finally:
@@ -94,7 +101,13 @@ class JobPool:
                     future.cancel()
                 if pool is not self.executor:
                     pool.shutdown(wait=False)
-        return [_failure(error) if (error := future.exception()) else future.result() for future in futures]
+        ended = [(_failure(error), []) if (error := each.exception()) else each.result() for each in futures]
+        if unstored := [reason for _, reasons in ended for reason in reasons]:
+            warn(
+                f"{count(len(unstored), 'finished fit')} could not be stored in {store} ({unstored[0]}). "
+                "The result is complete, but the same call would have to fit them again."
+            )
+        return [result for result, _ in ended]
 
 
 def _wait_for(futures: Sequence[Future], label: str, progressbar: bool) -> None:
@@ -124,7 +137,12 @@ def _seed(seed: int | np.random.Generator | None, store: Store) -> int:
     with suppress(FileNotFoundError, ValueError):
         return int(path.read_text("ascii"))
     chosen = settle(None)
-    path.write_text(str(chosen), "ascii")
+    draft = path.with_name(f".seed-{chosen}.tmp")  # half a seed would read as another
+    try:
+        draft.write_text(str(chosen), "ascii")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
     return chosen
 
 
@@ -139,12 +157,14 @@ def require_room(fits: int) -> None:
     limits.require(fits, limits.STUDY_FITS, "fits in a study", "Split it into several.")
 
 
-def _attempt[T](job: Callable[[Fitter], T], fitter: Fitter) -> T | Failure:
+def _attempt[T](job: Callable[[Fitter], T], store: Path | None) -> tuple[T | Failure, list[str]]:
+    """Run a job. Why any fit wasn't stored is returned too, since a worker's warning reaches nobody."""
+    fitter = Fitter(store)
     try:
         with quiet():
-            return job(fitter)
+            return job(fitter), fitter.unstored
     except Exception as error:  # one bad scenario or replication must not lose the others
-        return _failure(error)
+        return _failure(error), fitter.unstored
 
 
 def _failure(error: BaseException) -> Failure:
