@@ -1,4 +1,15 @@
-"""Bayesian estimation of decision models and regressions, from one formula."""
+"""Bayesian estimation of decision models and regressions, from one formula.
+
+Make a model (`RDU`, `ProspectTheory`, `Discounting`, `Regression`, ...), fit it, and question the `Fit`.
+The examples in ``help`` take ``np``, ``pd`` and the names below for granted.
+
+Examples
+--------
+>>> import prefbayes as pb
+>>> data = pb.load_data("certainty_equivalents")
+>>> model = pb.RDU("ce ~ lottery(high, p, low)", data)
+>>> fit = model.fit(seed=1)
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -64,6 +75,11 @@ __all__ = [
     "table",
     "update_normal_mean",
 ]
+
+
+def __dir__() -> list[str]:
+    """List the names that are imported late too, so that completion and ``help`` find them."""
+    return sorted({*globals(), *__all__})
 
 
 def __getattr__(name: str) -> Any:

@@ -60,6 +60,11 @@ def load_data(name: str) -> pd.DataFrame:
         If the name is unknown, or a file is not the pinned one.
     FileNotFoundError
         If a file is neither at hand nor can be downloaded. The message says which file to put where.
+
+    Examples
+    --------
+    >>> pb.load_data("certainty_equivalents").attrs["simulated"]
+    True
     """
     dataset = choose("data set", name, CATALOGUE)
     frame = dataset.read(*map(_locate, dataset.sources))

@@ -12,7 +12,14 @@ _QUIET = ContextVar("quiet", default=False)
 
 
 class PrefbayesWarning(UserWarning):
-    """Something in the data, the design or the fit needs the user's attention."""
+    """Something in the data, the design or the fit needs the user's attention.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=pb.PrefbayesWarning):
+    ...     trial = model.fit(draws=20, seed=1)
+    """
 
 
 def warn(text: str) -> None:

@@ -187,6 +187,12 @@ def update_normal_mean(
     -------
     means, variances : numpy.ndarray
         The belief at the start, and after each observation.
+
+    Examples
+    --------
+    >>> means, variances = pb.update_normal_mean([2, 4], mean=0, variance=1, noise_variance=1)
+    >>> means.tolist()
+    [0.0, 1.0, 2.0]
     """
     values = np.asarray(observations, dtype=float).ravel()
     if not (

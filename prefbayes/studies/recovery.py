@@ -42,6 +42,12 @@ class Recovery:
         Whether every true value was drawn from the prior, without which ranks need not be uniform.
     typical : dict
         For each partially pooled parameter, the column of ``draws`` that its name stands for.
+
+    Examples
+    --------
+    >>> study = pb.recover(model, 3, values=fit.summary()["mean"], seed=1)
+    >>> len(study.replications)
+    3
     """
 
     estimates: pd.DataFrame
@@ -75,6 +81,11 @@ class Recovery:
             ``coverage`` of 95% intervals, and the ``correlation`` of true and estimated values (for a
             subject's parameter, between subjects, averaged over replications). ``rank_p`` is the
             p-value of a chi-squared test that the ranks are uniform; it needs truths from the prior.
+
+        Examples
+        --------
+        >>> study = pb.recover(model, 3, values=fit.summary()["mean"], seed=1)
+        >>> study.summary()[["bias", "coverage"]]
         """
         ranks, lines = self.ranks, {}
         for name, rows in self.estimates.groupby("parameter", sort=False):
@@ -92,7 +103,17 @@ class Recovery:
     def power(self, text: str, *, rope: hypotheses.Rope | None = None, threshold: float = 0.95) -> float:
         """Give the share of replications in which a hypothesis has at least the ``threshold`` probability.
 
-        ``text`` and ``rope`` are as in `Fit.hypothesis`, on population-level parameters.
+        Parameters
+        ----------
+        text, rope
+            As in `Fit.hypothesis`, on population-level parameters.
+        threshold : float
+
+        Examples
+        --------
+        >>> study = pb.recover(model, 3, values=fit.summary()["mean"], seed=1)
+        >>> study.power("gamma < 1")
+        1.0
         """
         if self.draws.empty:
             raise ValueError("There are no population-level parameters to test.")
@@ -106,13 +127,35 @@ class Recovery:
         return float(np.mean(np.array(probabilities) >= threshold))
 
     def plot(self, kind: str = "estimates", **options: Any) -> Any:
-        """Draw the ``"estimates"`` against the truth, or histograms of the ``"ranks"``."""
+        """Draw the ``"estimates"`` against the truth, or histograms of the ``"ranks"``.
+
+        Parameters
+        ----------
+        kind : {"estimates", "ranks"}
+        **options
+            ``names``, which parameters, and ``ax``, the axes for a single one.
+
+        Examples
+        --------
+        >>> study = pb.recover(model, 3, values=fit.summary()["mean"], seed=1)
+        >>> figure = study.plot()
+        """
         from prefbayes.display import studies
 
         return studies.plot_recovery(self, kind, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the study to one netCDF file, which `load` reads."""
+        """Write the study to one netCDF file, which `load` reads.
+
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> study = pb.recover(model, 3, values=fit.summary()["mean"], seed=1)
+        >>> study.save("recovery.nc")
+        """
         tables = {"estimates": self.estimates, "replications": self.replications, "draws": self.draws}
         spec = {"from_prior": self.from_prior, "typical": self.typical}
         storage.write(storage.tree("recovery", spec, tables), path)
@@ -159,6 +202,11 @@ def recover(
         As in `sweep`.
     **settings
         The arguments of `Model.fit`. The seed reproduces the whole study.
+
+    Examples
+    --------
+    >>> truth = {"rho": 0.9, "gamma": 0.6, "delta": 0.8, "sigma": 0.15}
+    >>> pb.recover(model, 3, values=truth, seed=1).summary()
     """
     if not isinstance(replications, int | np.integer) or replications < 1:
         raise ValueError(f"replications= takes a positive whole number, not {replications!r}.")

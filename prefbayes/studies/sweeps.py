@@ -40,6 +40,12 @@ class SweepHypothesis:
     text : str
     table : pandas.DataFrame
         By scenario: the ``probability``, any ROPE masses, and the ``conclusion``.
+
+    Examples
+    --------
+    >>> study = pb.sweep(fit, {"linear": {"rho": 1}})
+    >>> study.hypothesis("gamma < 1").changes
+    False
     """
 
     text: str
@@ -75,6 +81,12 @@ class Sweep:
     fits : dict of str to Fit
     errors : dict of str to str
         Why a scenario has no fit.
+
+    Examples
+    --------
+    >>> study = pb.sweep(fit, {"linear": {"rho": 1}})
+    >>> study.scenarios
+    ('baseline', 'linear')
     """
 
     scenarios: tuple[str, ...]
@@ -97,12 +109,24 @@ class Sweep:
     def summary(self, names: Sequence[str] | None = None, *, prob: float = 0.95) -> pd.DataFrame:
         """Tabulate every scenario's estimates.
 
+        Parameters
+        ----------
+        names : list of str, optional
+            Which quantities. By default the population-level ones.
+        prob : float
+            The probability in each interval.
+
         Returns
         -------
         pandas.DataFrame
             A row for each ``scenario`` and ``parameter``: the columns of `Fit.summary`, the ``shift`` of
             the mean in baseline posterior sds, and the scenario's ``divergences``, ``converged`` and
             ``error``. A failed scenario has one row, and a parameter has none where it is fixed.
+
+        Examples
+        --------
+        >>> study = pb.sweep(fit, {"linear": {"rho": 1}})
+        >>> study.summary(["gamma"])[["scenario", "mean", "shift"]]
         """
         tables = {name: _estimates(fit, names, prob) for name, fit in self.fits.items()}
         baseline = tables.get(BASELINE, pd.DataFrame(columns=["mean", "sd"], dtype=float))
@@ -122,8 +146,18 @@ class Sweep:
     def hypothesis(self, text: str, *, rope: Rope | None = None, threshold: float = 0.95) -> SweepHypothesis:
         """Give a statement's probability under each scenario, and say whether the conclusion changes.
 
-        The conclusion is ``"supported"`` from ``threshold`` up, ``"rejected"`` from ``1 - threshold``
-        down, and ``"undecided"`` between. The other arguments are those of `Fit.hypothesis`.
+        Parameters
+        ----------
+        text, rope
+            As in `Fit.hypothesis`.
+        threshold : float
+            The conclusion is ``"supported"`` from this probability up, ``"rejected"`` from
+            ``1 - threshold`` down, and ``"undecided"`` between.
+
+        Examples
+        --------
+        >>> study = pb.sweep(fit, {"linear": {"rho": 1}})
+        >>> study.hypothesis("gamma < 1").probability
         """
         if not 0.5 < threshold <= 1:
             raise ValueError(f"threshold= is a probability above 0.5; got {threshold!r}.")
@@ -138,17 +172,51 @@ class Sweep:
         return SweepHypothesis(text, table.assign(conclusion=conclusion))
 
     def compare(self, **options: Any) -> pd.DataFrame:
-        """Rank the scenarios by LOO. Takes the keywords of `compare`."""
+        """Rank the scenarios by LOO.
+
+        Parameters
+        ----------
+        **options
+            The keywords of `compare`.
+
+        Examples
+        --------
+        >>> study = pb.sweep(fit, {"linear": {"rho": 1}})
+        >>> study.compare()
+        """
         return compare(self.fits, **options)
 
     def plot(self, names: Sequence[str] | None = None, **options: Any) -> Any:
-        """Draw each parameter's estimate and interval under each scenario."""
+        """Draw each parameter's estimate and interval under each scenario.
+
+        Parameters
+        ----------
+        names : list of str, optional
+            Which quantities. By default the first few of a summary.
+        **options
+            ``prob``, the probability in each interval, and ``ax``, the axes for a single quantity.
+
+        Examples
+        --------
+        >>> study = pb.sweep(fit, {"linear": {"rho": 1}})
+        >>> axes = study.plot(["gamma"])
+        """
         from prefbayes.display import studies
 
         return studies.plot_sweep(self, names, **options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write every fit to one netCDF file, which `load` reads."""
+        """Write every fit to one netCDF file, which `load` reads.
+
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> study = pb.sweep(fit, {"linear": {"rho": 1}})
+        >>> study.save("sweep.nc")
+        """
         groups = {name: f"fit_{position}" for position, name in enumerate(self.scenarios)}
         fits = {groups[name]: storage.fit_tree(inference_of(fit)) for name, fit in self.fits.items()}
         spec = {"scenarios": self.scenarios, "errors": dict(self.errors)}
@@ -180,6 +248,11 @@ def sweep(
         only if the model, priors, data, settings and library versions are all the same.
     **settings
         The arguments of `Model.fit`. All scenarios share one seed, so each equals a separate fit.
+
+    Examples
+    --------
+    >>> priors = [pb.Prior("Normal", mu=1, sigma=sigma) for sigma in (0.05, 0.5)]
+    >>> pb.sweep(model, {"gamma": priors}, seed=1).summary(["gamma"])
     """
     if isinstance(model, Fit):
         settings = model.settings.arguments() | settings

@@ -38,6 +38,10 @@ class Parameter:
     money, delay : int
         The powers of utility and of time in its unit: a rate has ``delay=-1``. The centre and the
         spread are then for a design whose typical stake and delay are 1.
+
+    Examples
+    --------
+    >>> rate = pb.Parameter("k", pb.POSITIVE, centre=0.1, spread=1.5, delay=-1)
     """
 
     name: str
@@ -92,6 +96,13 @@ class Utility(Form):
 
     Parameters
     ----------
+    name : str
+        The name under which models and saved files know it.
+    function : callable
+        Takes PyTensor tensors. It is never called at 0 or, in prospect theory, below.
+    parameters : list of Parameter
+    text, latex, citation : str, optional
+        The right side of its equation, and its source, for printing and reports.
     inverse : callable
         ``inverse(u, **parameters)``: the amount that has a given utility.
     domain : {"nonnegative", "positive", "real"}
@@ -101,6 +112,14 @@ class Utility(Form):
     exponent : str, optional
         The parameter that is the power of money in its unit, as rho is in x^rho. Default priors that
         are measured in utility follow it.
+
+    Examples
+    --------
+    >>> k = pb.Parameter("k", centre=0.5, money=-1)
+    >>> logarithmic = pb.Utility(
+    ...     "log1p", lambda x, k: np.log1p(k * x) / k, [k], inverse=lambda u, k: np.expm1(k * u) / k
+    ... )
+    >>> model = pb.EU("ce ~ lottery(high, p, low)", data, utility=logarithmic)
     """
 
     kind = argument = "utility"
@@ -113,7 +132,23 @@ class Utility(Form):
 
 @dataclass(frozen=True)
 class Weighting(Form):
-    """A probability weighting function ``function(p, **parameters)``, for 0 < p < 1."""
+    """A probability weighting function ``function(p, **parameters)``, for 0 < p < 1.
+
+    Parameters
+    ----------
+    name : str
+        The name under which models and saved files know it.
+    function : callable
+        Takes PyTensor tensors. The model supplies w(0) = 0 and w(1) = 1.
+    parameters : list of Parameter
+    text, latex, citation : str, optional
+        The right side of its equation, and its source, for printing and reports.
+
+    Examples
+    --------
+    >>> dual = pb.Weighting("dual_power", lambda p, gamma: 1 - (1 - p) ** gamma, [pb.Parameter("gamma")])
+    >>> model = pb.RDU("ce ~ lottery(high, p, low)", data, weighting=dual)
+    """
 
     kind = argument = "weighting"
 
@@ -124,8 +159,22 @@ class Discount(Form):
 
     Parameters
     ----------
+    name : str
+        The name under which models and saved files know it.
+    function : callable
+        Takes PyTensor tensors. The model supplies D(0) = 1.
+    parameters : list of Parameter
+    text, latex, citation : str, optional
+        The right side of its equation, and its source, for printing and reports.
     jump : Parameter, optional
         A factor on every delayed payment, like beta. It is divided out when both options are delayed.
+
+    Examples
+    --------
+    >>> k = pb.Parameter("k", centre=0.1, delay=-1)
+    >>> root = pb.Discount("root", lambda t, k: (1 + k * t) ** -0.5, [k])
+    >>> formula = "choice['later'] ~ payment(large, tl) - payment(small, ts)"
+    >>> model = pb.Discounting(formula, pb.load_data("delay_choices"), discount=root)
     """
 
     kind = argument = "discount"
@@ -159,10 +208,25 @@ class ChoiceNoise(Form):
 
     Parameters
     ----------
+    name : str
+        The name under which models and saved files know it.
+    function : callable
+        May read ``pair.values``, ``.equivalents``, ``.money_range`` and ``.utility_range``.
+    parameters : list of Parameter
+    text, latex, citation : str, optional
+        The right side of its equation, and its source, for printing and reports.
     tails : callable
         The link, logistic by default: the logs of the smaller and the larger probability at an index >= 0.
     positive_values : bool
         Whether it needs both options to have a positive value.
+
+    Examples
+    --------
+    >>> def index(pair, sigma):
+    ...     return np.log(pair.equivalents[0] / pair.equivalents[1]) / sigma
+    >>> ratio = pb.ChoiceNoise("ratio", index, [pb.Parameter("sigma", centre=0.2)], positive_values=True)
+    >>> lists = pb.load_data("price_lists")
+    >>> model = pb.EU("choice['sure'] ~ sure(sure) - lottery(prize, p)", lists, noise=ratio)
     """
 
     kind, argument = "choice noise", "noise"
@@ -186,12 +250,29 @@ class EquivalentNoise(Form):
 
     Parameters
     ----------
+    name : str
+        The name under which models and saved files know it.
+    function : callable
+        Takes PyTensor tensors.
+    parameters : list of Parameter
+    text, latex, citation : str, optional
+        The right side of its equation, and its source, for printing and reports.
     tails : callable
         ``tails(z, **parameters)``: the logs of the probabilities above and below a z >= 0.
     sample : callable
         ``sample(rng, size, **parameters)``, on NumPy arrays.
     quadratic : bool
         Whether the log density is quadratic, so that answers collapse to their mean and variance.
+
+    Examples
+    --------
+    >>> laplace = pb.EquivalentNoise(
+    ...     "laplace",
+    ...     lambda z: -abs(z) - np.log(2),
+    ...     tails=lambda z: (-z - np.log(2), np.log1p(-np.exp(-z) / 2)),
+    ...     sample=lambda rng, size: rng.laplace(size=size),
+    ... )
+    >>> model = pb.RDU("ce ~ lottery(high, p, low)", data, noise=laplace)
     """
 
     kind, argument = "equivalent noise", "noise"

@@ -26,6 +26,11 @@ def register[F: Form](form: F) -> F:
     Returns
     -------
     The same form.
+
+    Examples
+    --------
+    >>> dual = pb.Weighting("dual_power", lambda p, gamma: 1 - (1 - p) ** gamma, [pb.Parameter("gamma")])
+    >>> model = pb.RDU("ce ~ lottery(high, p, low)", data, weighting=pb.register(dual).name)
     """
     known = _FORMS.get((form.kind, form.name))
     if known is not form:

@@ -11,7 +11,19 @@ from prefbayes.graphs import Tensor
 
 @dataclass(frozen=True)
 class Support:
-    """An open interval. Its link is the identity, a log or a logit, as its ends require."""
+    """An open interval. Its link is the identity, a log or a logit, as its ends require.
+
+    Parameters
+    ----------
+    lower, upper : float
+        Its ends. One with an upper end needs a lower one too. ``pb.REAL``, ``pb.POSITIVE`` and ``pb.UNIT``
+        are ready made.
+
+    Examples
+    --------
+    >>> pb.Parameter("gamma", pb.Support(0.28, 2)).support.link
+    'logit'
+    """
 
     lower: float = -math.inf
     upper: float = math.inf
