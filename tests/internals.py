@@ -5,9 +5,11 @@ import numpy as np
 from prefbayes.core import diagnostics
 from prefbayes.core.definition import definition_of as core
 from prefbayes.core.inference import infer, inference_of, read_settings
+from prefbayes.graphs import evaluate_draws
 from prefbayes.models.base import as_fit
+from prefbayes.sampling import nuts
 
-__all__ = ["core", "free_variables", "inference_of", "problems", "run", "sample_free"]
+__all__ = ["core", "free_variables", "inference_of", "log_density", "problems", "run", "sample_free"]
 
 
 def run(model, **settings):
@@ -32,3 +34,11 @@ def free_variables(model, point):
         for batch in predictor.batches(definition.priors):
             free[batch.quantity.name] = np.array([by_column[column] for column in batch.columns])
     return {rv.name: free[rv.name] for rv in model.pymc.free_RVs}
+
+
+def log_density(model, points=2):
+    """Evaluate the sampler's density, without compiling, at seeded points that no name bears on."""
+    pymc, rng = core(model).graph.pymc, np.random.default_rng(0)
+    starts = zip(pymc.value_vars, nuts._initial_values(pymc, {}), strict=True)
+    values = {variable: x + rng.normal(0, 0.01, (1, points, *x.shape)) for variable, x in starts}
+    return evaluate_draws([pymc.logp()], values)[0].ravel()

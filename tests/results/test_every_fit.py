@@ -1,4 +1,4 @@
-"""What every fit can do, whatever its model class and sampler."""
+"""The contract: what every fit can do, whatever its model class, family and sampler."""
 
 import pickle
 import subprocess
@@ -8,19 +8,33 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from fixtures.cases import EVERY, MODELS, fitted
+from fixtures import cases
+from fixtures.kinds import MODELS, REFUSED, fitted, made, outcomes
 from internals import core, inference_of, sample_free
 from pandas.testing import assert_frame_equal
 
 import prefbayes as pb
 from prefbayes.graphs import evaluate_draws
+from prefbayes.models.base import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore::prefbayes.PrefbayesWarning")
 
 
-@pytest.fixture(params=EVERY)
+@pytest.fixture(params=MODELS)
 def fit(request):
     return fitted(request.param)
+
+
+def test_every_public_model_class_has_a_case():
+    public = [getattr(pb, name) for name in pb.__all__]
+    classes = {each for each in public if isinstance(each, type) and issubclass(each, Model)}
+    assert {type(made(name)) for name in MODELS} == classes
+
+
+@pytest.mark.parametrize("family", REFUSED)
+def test_the_families_without_a_case_are_refused(family):
+    with pytest.raises(ValueError, match="not available"):
+        pb.Regression("visits ~ x", outcomes(), family=family)
 
 
 def test_arviz_reads_idata_and_agrees(fit):
@@ -33,11 +47,11 @@ def test_arviz_reads_idata_and_agrees(fit):
 @pytest.mark.filterwarnings("ignore:Estimated shape")
 def test_loo_and_waic_follow_from_the_pointwise_log_likelihood(fit):
     tree = fit.to_arviz()
-    theirs = az.loo(tree, pointwise=True, reff=min(1, inference_of(fit).convergence["ess_bulk"].mean() / 800))
+    theirs = az.loo(tree, pointwise=True, reff=min(1, inference_of(fit).convergence["ess_bulk"].mean() / 200))
     ours = fit.loo()
     np.testing.assert_allclose(ours.pointwise, theirs.elpd_i, atol=1e-8)
     np.testing.assert_allclose([ours.elpd, ours.se, ours.p], [theirs.elpd, theirs.se, theirs.p])
-    values = fit.log_likelihood().to_numpy().reshape(800, -1)
+    values = fit.log_likelihood().to_numpy().reshape(200, -1)
     penalty = values.var(axis=0, ddof=1).sum()
     assert fit.waic().p == pytest.approx(penalty)
     assert fit.waic().elpd == pytest.approx(np.log(np.exp(values).mean(axis=0)).sum() - penalty)
@@ -76,20 +90,33 @@ def test_a_saved_fit_is_the_same_fit(fit, tmp_path):
 
 def test_a_sweep_of_a_loaded_or_pickled_model_repeats_the_fit(fit, tmp_path):
     fit.save(tmp_path / "fit.nc")
-    key, slot = next((key, slot) for key, slot in core(fit.model).priors.items() if not slot.is_fixed)
-    study = pb.sweep(pb.load(tmp_path / "fit.nc"), {key: [slot.prior.widened(0.01)]}, store=tmp_path)
+    key, quantity = next((key, q) for key, q in core(fit.model).priors.items() if not q.is_fixed)
+    study = pb.sweep(pb.load(tmp_path / "fit.nc"), {key: [quantity.prior.widened(0.01)]}, store=tmp_path)
     baseline, narrow = study.fits.values()
     assert baseline.posterior.equals(fit.posterior)
     assert narrow.draws[key].std() < baseline.draws[key].std()
     assert_frame_equal(pickle.loads(pickle.dumps(narrow)).predict(), narrow.predict())
 
 
-def test_recovery_reports_every_population_parameter(fit, request):
-    if request.node.callspec.id in ("tobit", "poisson"):
-        with pytest.raises(ValueError, match="can't be solved"):
-            fit.model.simulate(seed=1)
-        return
-    study = pb.recover(fit.model, 2, **fit.settings.arguments() | {"draws": 50, "tune": 100})
+def test_simulated_answers_can_be_fitted_by_the_same_model(fit):
+    truth = fit.summary()["mean"]
+    simulated = fit.model.simulate(truth, seed=1)
+    assert_frame_equal(fit.model.simulate(truth, seed=1), simulated)
+    again, original = core(fit.model.replace(data=simulated)), core(fit.model)
+    assert list(again.priors) == list(original.priors)
+    assert again.outcome.answers.shape == original.outcome.answers.shape
+    assert not np.array_equal(again.outcome.answers, original.outcome.answers)
+
+
+@pytest.mark.parametrize("name", ["tobit", "poisson"])
+def test_a_response_that_cannot_be_undone_is_not_simulated(name):
+    with pytest.raises(ValueError, match="can't be solved"):
+        cases.MODELS[name]().simulate(seed=1)
+
+
+def test_recovery_reports_every_population_parameter(fit):
+    settings = fit.settings.arguments() | {"draws": 50, "tune": 100}
+    study = pb.recover(fit.model, 1, values=fit.summary()["mean"], **settings)
     assert study.replications["error"].isna().all()
     assert set(inference_of(fit).population) <= set(study.summary().index)
 
