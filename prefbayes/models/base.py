@@ -94,8 +94,8 @@ class Model:
 
         Examples
         --------
-        >>> model.prior_table().loc["gamma_sd", "prior"]
-        'HalfNormal(sigma=0.75)'
+        >>> model.prior_table().loc["gamma", "prior"]
+        'Normal(mu=1, sigma=1) cut to (0, inf)'
         """
         return self._definition.prior_table()
 
@@ -110,7 +110,7 @@ class Model:
 
         Examples
         --------
-        >>> sceptical = model.replace(priors={"gamma_female": pb.Prior("Normal", mu=0, sigma=0.05)})
+        >>> sceptical = model.replace(priors={"gamma": pb.Prior("Normal", mu=1, sigma=0.05)})
         >>> prelec = model.replace(weighting="prelec2")
         """
         return self._definition.changed(changes).make()
@@ -198,7 +198,7 @@ class Model:
 
         Examples
         --------
-        >>> simulated = model.simulate({"gamma_typical": 0.6, "gamma_female": -0.2}, seed=1)
+        >>> simulated = model.simulate({"rho": 0.9, "gamma": 0.6}, seed=1)
         """
         return self._definition.fixed_at(values).simulate(settle(seed))[0]
 
