@@ -38,6 +38,7 @@ _INVERSE_LINKS: dict[str, Callable[[Tensor], Tensor]] = {
 # Past this, differences of log gamma functions are all rounding error, and make false modes.
 _LARGEST_CONCENTRATION = 1e10
 _LARGEST_RATE = 1e12  # A wide prior reaches past the counts that NumPy can draw.
+_OPEN_SUPPORTS = {"beta": (1e-300, 1 - 1e-16), "gamma": (1e-300, None)}
 _CATEGORICAL = ("categorical", "cumulative", "sratio", "multinomial", "dirichlet_multinomial")
 # The power of the response's unit that a parameter carries. Bambi's defaults take that unit to be 1.
 _UNITS = {
@@ -97,7 +98,8 @@ class BambiFamily(Family):
             eta = pt.minimum(eta, np.log(_LARGEST_RATE))
         if self.kind != "count" or not self._is_hurdle:
             (drawn,) = draw_forward([self._distribution(eta, rows)], (), int(rng.integers(2**62)))
-            return drawn.T.astype(float)
+            # A draw that rounds to an end of an open support could not be fitted.
+            return np.clip(drawn.T.astype(float), *_OPEN_SUPPORTS.get(self.name, (None, None)))
         # PyMC rejects zeros, which is slow and can give up, so the positive counts' law is inverted.
         own = rows.named(sorted(self._family.default_priors))
         rate, *alpha, psi = response.arrays(_INVERSE_LINKS[self._link.name](eta), *own.values())

@@ -86,6 +86,12 @@ def test_counts_can_be_drawn_from_a_wide_prior(family):
     assert np.isfinite(model.prior_predictive(50, seed=1)["prior_predictive"]["k"]).all()
 
 
+def test_simulated_shares_can_be_fitted():
+    model = pb.Regression("s ~ y", DATA.assign(s=DATA["z"] - 1), family="beta")
+    simulated = model.simulate({"Intercept": 0, "y": 3, "kappa": 0.01}, seed=1)
+    assert len(model.replace(data=simulated).data) == len(DATA)
+
+
 def test_an_endogenous_regressor_may_be_interacted():
     rng, n = np.random.default_rng(4), 500
     d = pd.DataFrame({"z": rng.normal(size=n), "m": rng.integers(0, 2, n), "u": rng.normal(size=n)})

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fixtures import cases
-from fixtures.kinds import MODELS, REFUSED, fitted, made, outcomes
+from fixtures.kinds import FAMILIES, MODELS, REFUSED, fitted, made, outcomes
 from internals import core, inference_of, sample_free
 from pandas.testing import assert_frame_equal
 
@@ -20,7 +20,11 @@ from prefbayes.models.base import Model
 pytestmark = pytest.mark.filterwarnings("ignore::prefbayes.PrefbayesWarning")
 
 
-@pytest.fixture(params=MODELS)
+# Each family compiles for some seconds, so most of Bambi's, which share their code, wait for the second tier.
+LATER = set(FAMILIES) - {"gaussian", "t", "logit", "probit", "tobit", "poisson", "binomial"}
+
+
+@pytest.fixture(params=[pytest.param(name, marks=[pytest.mark.slow] * (name in LATER)) for name in MODELS])
 def fit(request):
     return fitted(request.param)
 
