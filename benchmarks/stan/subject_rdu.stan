@@ -21,12 +21,16 @@ parameters {
 model {
   vector[N] weight = goldstein_einhorn(log_odds, gamma[subject], delta[subject]);
   rho ~ normal(prior_mu[1], prior_sigma[1]);
-  gamma ~ normal(prior_mu[2], prior_sigma[2]);
   delta ~ normal(prior_mu[3], prior_sigma[3]);
   sigma ~ normal(prior_mu[4], prior_sigma[4]);
   if (K > 0) {
     append_row(b, tau) ~ normal(prior_mu[5:], prior_sigma[5:]);
-    gamma ~ student_t(3, traits * b, tau[1]);
+    vector[S] line = traits * b;  // The t is reflected at zero.
+    for (s in 1:S)
+      target += log_sum_exp(student_t_lpdf(gamma[s] | 3, line[s], tau[1]),
+                            student_t_lpdf(-gamma[s] | 3, line[s], tau[1]));
+  } else {
+    gamma ~ normal(prior_mu[2], prior_sigma[2]);
   }
   ce ~ normal(certainty_equivalent(high, weight, low, rho[subject]), sigma[subject] .* range);
 }

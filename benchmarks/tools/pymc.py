@@ -108,7 +108,10 @@ def _subject_rdu(d: SimpleNamespace) -> Tensor:
         return pt.concatenate(parameters)
     b = pm.Normal("b", d.prior_mu[4:-1], d.prior_sigma[4:-1])
     tau = pm.HalfNormal("tau", d.prior_sigma[-1])
-    pm.Potential("regression", pm.logp(pm.StudentT.dist(nu=3, mu=d.traits @ b, sigma=tau), parameters[1]))
+    law, gamma = pm.StudentT.dist(nu=3, mu=d.traits @ b, sigma=tau), parameters[1]
+    # The regression, reflected at zero, takes the place of gamma's own prior.
+    own = pm.logp(pm.Normal.dist(d.prior_mu[1], d.prior_sigma[1]), gamma)
+    pm.Potential("regression", pt.logaddexp(pm.logp(law, gamma), pm.logp(law, -gamma)) - own)
     return pt.concatenate([b, [tau]])
 
 
