@@ -71,6 +71,7 @@ def test_a_quantile_regression_predicts_its_quantile():
     assert result.marginal_effects().loc["z", "mean"] == pytest.approx(2)
 
 
+@pytest.mark.slow
 def test_a_quantile_has_its_sampling_error():
     y, q = np.random.default_rng(0).normal(size=4000), 0.9
     model = pb.Regression("y ~ 1", pd.DataFrame({"y": y}), family="asymmetriclaplace", priors={"kappa": 3})
