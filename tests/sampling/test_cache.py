@@ -4,6 +4,8 @@ import errno
 import os
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 from numba import types
 
@@ -59,3 +61,16 @@ def test_a_cache_that_takes_no_more_still_serves_what_it_has(code, folder, monke
 def test_a_folder_that_cannot_be_made_is_done_without(folder):
     folder.write_text("a file is in the way")
     assert compiled().cache_hits == 0
+
+
+def test_our_copy_of_a_helper_serves_nobody_else():
+    @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    def tree(depth, leaf):  # recursive, so that it isn't inlined
+        return leaf if depth == 0 else tree(depth - 1, leaf) * 3 % 7 + tree(depth - 1, leaf) // 2
+
+    def plain(depth, leaf):
+        return leaf if depth == 0 else plain(depth - 1, leaf) * 3 % 7 + plain(depth - 1, leaf) // 2
+
+    ours = cache.cached_callback(lambda depth: tree(depth, np.int64(1)), types.int64(types.int64), "tree")
+    theirs = numba.njit(lambda depth, leaf: tree(depth, leaf))
+    assert (ours.ctypes(4), theirs(4, 1000)) == (plain(4, 1), plain(4, 1000))

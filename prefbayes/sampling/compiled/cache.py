@@ -116,7 +116,8 @@ class _SelfContainedLibrary(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr" and function.name.startswith("_ZN"):
-                function.linkage = "internal"
+                # Not "internal": LLVM's JIT would hand other code that copy, though specialised to ours.
+                function.linkage = "private"
         super()._optimize_final_module()
 
 
