@@ -9,9 +9,7 @@ from prefbayes.core import jackknife
 from prefbayes.core.definition import Definition
 from prefbayes.draws import Draws, chunks, draw_count
 from prefbayes.graphs import evaluate_draws
-from prefbayes.inputs import table
 from prefbayes.inputs.distinct import Codes, distinct, distinct_rows
-from prefbayes.messages import quiet
 
 type Arrays = Mapping[str, np.ndarray]
 """(chain, draw, ...) arrays by name."""
@@ -21,17 +19,9 @@ _CHEAP_CELLS, _ENOUGH_DRAWS, _DRAWS_PER_PARAMETER = 10_000_000, 1000, 20
 _MOST_BUNDLES = 2000
 
 
-def subject_codes(model: Definition) -> Codes:
-    """Give each row used its subject's number. Without ``subject=`` all are one."""
-    if not model.subject:
-        return np.zeros(len(model.data), int)
-    with quiet():  # The model has said which spellings it merged.
-        return table.labels(model.data, model.subject)[0]
-
-
 def subject_count(model: Definition) -> int:
     """Count the subjects, as the model reads their ids."""
-    return int(subject_codes(model).max()) + 1
+    return int(model.subject_codes.max()) + 1
 
 
 def has_repeats(model: Definition) -> bool:
@@ -67,7 +57,7 @@ def clustered(model: Definition, free: Arrays, quantities: Arrays) -> dict[str, 
         return {name: values.reshape(size, *values.shape[2:])[::step] for name, values in arrays.items()}
 
     # Independent rows may be bundled in any way, which bounds the memory.
-    codes = subject_codes(model) if has_repeats(model) else np.arange(len(model.data)) % _MOST_BUNDLES
+    codes = model.subject_codes if has_repeats(model) else np.arange(len(model.data)) % _MOST_BUNDLES
     draws = thinned(quantities)
     totals = _log_likelihoods(model, model.with_fixed(draws, draw_count(draws)), codes)
     totals = (totals + _nested_effects(model, thinned(free), codes))[:, np.unique(codes[model.scored])]

@@ -18,7 +18,8 @@ from prefbayes.core.implications import Implications
 from prefbayes.core.recipes import Recipe
 from prefbayes.draws import Draws, chunks
 from prefbayes.graphs import Tensor, draw_forward, evaluate, evaluate_draws, shared
-from prefbayes.messages import choose, listing, unknown
+from prefbayes.inputs.labelling import labels
+from prefbayes.messages import choose, listing, quiet, unknown
 from prefbayes.parameters.graph import Graph, declare_all
 from prefbayes.parameters.groups import KNOWN, Groups
 from prefbayes.parameters.priors import read_priors
@@ -210,6 +211,14 @@ class Definition(ABC):
     def predictors(self) -> tuple[str, ...]:
         """The columns that a prediction needs."""
         return tuple(dict.fromkeys([*self.law.columns, *self.parameters.covariates, *self.factors]))
+
+    @cached_property
+    def subject_codes(self) -> np.ndarray:
+        """Each row's subject, as a number. Without ``subject=`` all are one."""
+        if not self.subject:
+            return np.zeros(len(self.data), int)
+        with quiet():  # The model has said which spellings it merged.
+            return labels(self.data, self.subject)[0]
 
     @cached_property
     def scored(self) -> np.ndarray:
